@@ -1,0 +1,3 @@
+//! The program under test: pupca, with a clock that a test can move.
+
+fn main() {}
