@@ -24,6 +24,8 @@ impl Agent {
         }
         agent.set("certname", certname).set("server", "localhost").set("serverport", &port.to_string());
         agent.set("keylength", "2048").set("manage_internal_file_permissions", "false").set("color", "false");
+        // Reusing a connection to Puppet Server after uploading a request stalls this agent for 30 s.
+        agent.set("http_keepalive_timeout", "0");
         // Facter would probe cloud metadata addresses, so the facts come from a file.
         agent.set("facts_terminus", "json");
         let facts = json!({"name": certname, "values": {}});
