@@ -38,6 +38,27 @@ pub fn poll<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Optio
     }
 }
 
+/// Asserts that two times are no further apart than a slow test can explain.
+#[track_caller]
+pub fn assert_about(actual: i64, expected: i64) {
+    assert!((actual - expected).abs() < 240, "{actual} is {} s from {expected}", actual - expected);
+}
+
+/// Runs `job` for each number below `count`, all at once, and returns the results in order.
+pub fn in_parallel<T: Send>(count: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (job, gate) = (&job, &std::sync::Barrier::new(count));
+    std::thread::scope(|scope| {
+        let start = |number| {
+            scope.spawn(move || {
+                gate.wait();
+                job(number)
+            })
+        };
+        let threads: Vec<_> = (0..count).map(start).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a parallel job failed")).collect()
+    })
+}
+
 /// A path as a command-line argument.
 pub fn arg(path: impl AsRef<std::path::Path>) -> String {
     path.as_ref().to_str().expect("a UTF-8 path").to_owned()
@@ -50,6 +71,14 @@ pub fn write(path: impl AsRef<std::path::Path>, content: impl AsRef<[u8]>) {
     let written =
         std::fs::create_dir_all(path.parent().expect("a folder")).and_then(|()| std::fs::write(path, content));
     written.unwrap_or_else(|error| panic!("writing {}: {error}", path.display()));
+}
+
+/// Writes an executable shell script.
+pub fn write_script(path: impl AsRef<std::path::Path>, body: &str) {
+    // A file that this process had open for writing could be inherited by another test's fork, and then not run.
+    let mut install = std::process::Command::new("sh");
+    install.args(["-c", r#"cat >"$0" && chmod +x "$0""#]).arg(path.as_ref());
+    run_with_input(&mut install, format!("#!/bin/sh\n{body}\n").as_bytes()).success();
 }
 
 /// Reads a text file.

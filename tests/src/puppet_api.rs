@@ -75,6 +75,27 @@ impl Client {
         self.get(&format!("{CA}/certificate_status/{name}"))
     }
 
+    /// `requested`, `signed` or `revoked`.
+    #[track_caller]
+    pub fn state(&self, name: &str) -> String {
+        self.status(name).expect(200).json()["state"].as_str().expect("a state").to_owned()
+    }
+
+    /// A GET below the CA's prefix, from an agent whose own copy dates from `time`.
+    #[track_caller]
+    pub fn get_if_modified(&self, route: &str, time: i64) -> Response {
+        let date = httpdate::fmt_http_date(std::time::UNIX_EPOCH + std::time::Duration::from_secs(time as u64));
+        self.send(&Call::new("GET", &format!("{CA}/{route}")).header("If-Modified-Since", &date))
+    }
+
+    /// Whether the CA accepts the client's certificate, by the one route that needs nothing more.
+    #[track_caller]
+    pub fn is_accepted(&self) -> bool {
+        let response = self.get(&format!("{CA}/expirations"));
+        assert!([200, 403].contains(&response.status), "{response:?}");
+        response.status == 200
+    }
+
     #[track_caller]
     pub fn renew(&self) -> Response {
         self.send(&Call::new("POST", &format!("{CA}/certificate_renewal")))

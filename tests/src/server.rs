@@ -20,7 +20,13 @@ pub fn program() -> PathBuf {
 
 /// A command for the program under test that inherits no `PUPCA_*` setting.
 pub fn pupca_command() -> Command {
-    let mut command = Command::new(program());
+    wrapped_command(&[])
+}
+
+fn wrapped_command(wrapper: &[String]) -> Command {
+    let words: Vec<String> = wrapper.iter().cloned().chain([arg(program())]).collect();
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("PUPCA_")) {
         command.env_remove(name);
     }
@@ -33,6 +39,8 @@ pub struct Pupca {
     pub args: Vec<String>,
     /// Variables for the server and for every command.
     pub env: Vec<(String, String)>,
+    /// A program and its arguments that `exec` the server, such as `taskset`.
+    pub wrapper: Vec<String>,
     process: Option<Process>,
     dir: TempDir,
     port: u16,
@@ -66,7 +74,8 @@ impl Pupca {
     /// A scratch folder with no CA and no server yet.
     pub fn empty() -> Self {
         let dir = tempfile::Builder::new().prefix("pupca-").tempdir().expect("a scratch folder");
-        let pupca = Self { args: Vec::new(), env: Vec::new(), process: None, dir, port: 0, clock_offset: 0.into() };
+        let (args, env, wrapper, process, port, clock_offset) = Default::default();
+        let pupca = Self { args, env, wrapper, process, dir, port, clock_offset };
         pupca.advance_clock(0);
         write(pupca.path("stderr.log"), "");
         pupca
@@ -137,6 +146,11 @@ impl Pupca {
         self.port
     }
 
+    /// Chooses the port for the next start, such as that of the server it replaces.
+    pub fn set_port(&mut self, port: u16) {
+        self.port = port;
+    }
+
     pub fn url(&self) -> String {
         format!("https://localhost:{}", self.port)
     }
@@ -183,10 +197,7 @@ impl Pupca {
 
     /// A command on this data directory and clock, run from the scratch folder.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = pupca_command();
-        command.args(args).current_dir(self.dir.path()).env("TEST_CLOCK_FILE", self.path("clock"));
-        command.env("PUPCA_DATA_DIR", self.data_dir()).envs(self.env.iter().cloned());
-        command
+        self.situate(pupca_command(), args)
     }
 
     #[track_caller]
@@ -224,6 +235,14 @@ impl Pupca {
         self.admin().get(&format!("/api/v1/nodes/{name}")).expect(200).json()
     }
 
+    /// The code of the reason why a name's request waits.
+    #[track_caller]
+    pub fn held_for(&self, name: &str) -> String {
+        let node = self.node(name);
+        let Some(code) = node["request"]["reason"]["code"].as_str() else { panic!("no request is held: {node}") };
+        code.to_owned()
+    }
+
     /// The whole inventory, over all its pages.
     #[track_caller]
     pub fn nodes(&self) -> Vec<Value> {
@@ -244,9 +263,16 @@ impl Pupca {
         Identity { cert: Cert::from_pem(&file("pem")), key: Key::from_pem(&file("key")) }
     }
 
+    fn situate(&self, mut command: Command, args: &[&str]) -> Command {
+        command.args(args).current_dir(self.dir.path()).env("TEST_CLOCK_FILE", self.path("clock"));
+        command.env("PUPCA_DATA_DIR", self.data_dir()).envs(self.env.iter().cloned());
+        command
+    }
+
     fn launch(&mut self) -> Result<(), Run> {
         let (stdout, logged) = (self.file("stdout.log", ""), self.logs().len());
-        let mut command = self.command(&["serve", "--listen", &format!("127.0.0.1:{}", self.port)]);
+        let address = format!("127.0.0.1:{}", self.port);
+        let mut command = self.situate(wrapped_command(&self.wrapper), &["serve", "--listen", &address]);
         let mut process = Process::start(command.args(&self.args), stdout.as_ref(), &self.path("stderr.log"));
         let outcome = poll(PATIENCE, || self.announced_port("Listening on ").map(Ok).or(process.exited().map(Err)));
         match outcome.unwrap_or_else(|| panic!("pupca did not start listening:\n{}", self.logs())) {
