@@ -1,0 +1,130 @@
+//! `/api/v1`: the inventory, and every admin action. The OpenAPI document is generated from these routes.
+
+mod actions;
+mod ca;
+mod extract;
+mod history;
+mod legacy;
+pub mod model;
+mod nodes;
+
+use super::answer::{self, JSON, translate};
+use crate::authority::{Authority, Error, Result};
+use crate::migration::survey::Survey;
+use anyhow::Context as _;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Router, routing::get};
+use model::Problem;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+use utoipa::OpenApi;
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+const PROBLEM: &str = "application/problem+json";
+
+#[derive(Clone)]
+pub(super) struct Context {
+    pub authority: Arc<Authority>,
+    pub stopping: CancellationToken,
+}
+
+/// A successful answer.
+struct Json<T>(T);
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "pupca",
+        description = "The inventory of a Puppet CA. Call it over TLS with a reader's or an admin's client certificate."
+    ),
+    components(schemas(Problem))
+)]
+struct Document;
+
+impl<T: serde::Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        answer::json(StatusCode::OK, JSON, &self.0)
+    }
+}
+
+fn problem(status: StatusCode, detail: String) -> Response {
+    let title = status.canonical_reason().unwrap_or_default().into();
+    answer::json(status, PROBLEM, &Problem { kind: "about:blank".into(), title, status: status.as_u16(), detail })
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let (status, detail) = translate(&self);
+        problem(status, detail)
+    }
+}
+
+impl Context {
+    /// Runs a query that may read every node or event, off the threads that serve connections.
+    async fn query<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Authority, &Survey) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let authority = self.authority.clone();
+        tokio::task::spawn_blocking(move || query(&authority, &authority.survey()?)).await.context("a query failed")?
+    }
+}
+
+fn routes() -> OpenApiRouter<Context> {
+    OpenApiRouter::with_openapi(Document::openapi())
+        .routes(routes!(nodes::list))
+        .routes(routes!(nodes::one))
+        .routes(routes!(nodes::select))
+        .routes(routes!(nodes::summary))
+        .routes(routes!(nodes::check_in))
+        .routes(routes!(history::events))
+        .routes(routes!(history::node_certificates))
+        .routes(routes!(history::certificates))
+        .routes(routes!(actions::sign))
+        .routes(routes!(actions::revoke))
+        .routes(routes!(actions::clean))
+        .routes(routes!(actions::generate))
+        .routes(routes!(actions::revoke_serial))
+        .routes(routes!(actions::clear_conflict))
+        .routes(routes!(actions::tokens, actions::create_token))
+        .routes(routes!(actions::revoke_token))
+        .routes(routes!(legacy::status))
+        .routes(routes!(legacy::import))
+        .routes(routes!(legacy::migrate_check))
+        .routes(routes!(ca::status, ca::install))
+}
+
+/// The routes' description, with the errors that any of them can give.
+fn document(mut document: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
+    const ERRORS: [(&str, &str); 7] = [
+        ("400", "The request is malformed"),
+        ("403", "The caller may not do this"),
+        ("404", "There is no such thing"),
+        ("409", "The CA refuses"),
+        ("413", "The body is too large"),
+        ("429", "A limit has been reached"),
+        ("503", "Storage or the signer is unavailable"),
+    ];
+    let items = document.paths.paths.values_mut();
+    for operation in items.flat_map(|item| [&mut item.get, &mut item.put, &mut item.post, &mut item.delete]).flatten() {
+        for (status, description) in ERRORS {
+            let content = Content::new(Some(Ref::from_schema_name("Problem")));
+            let response = ResponseBuilder::new().description(description).content(PROBLEM, content).build();
+            operation.responses.responses.insert(status.into(), response.into());
+        }
+    }
+    document
+}
+
+pub(super) fn router(context: Context) -> Router {
+    let describe = async || Json(document(routes().into_openapi()));
+    Router::from(routes())
+        .route("/api/v1/openapi.json", get(describe))
+        .fallback(async || problem(StatusCode::NOT_FOUND, "There is no such route. See /api/v1/openapi.json.".into()))
+        .method_not_allowed_fallback(async || {
+            problem(StatusCode::METHOD_NOT_ALLOWED, "See /api/v1/openapi.json.".into())
+        })
+        .with_state(context)
+}

@@ -1,0 +1,155 @@
+//! The sled index: a small row for each node, and one for each event. It can always be rebuilt from the journal.
+//!
+//! sled's flush does not survive a power cut, so the index is trusted only beside a checkpoint, which is written after
+//! a clean close has synced sled's files, and removed before they are opened again.
+
+use super::record::{self, Head, Record};
+use super::{Result, log::Log, state::State, timeline::Timeline};
+use crate::files;
+use anyhow::Context;
+use foldhash::HashMap;
+use parking_lot::{RwLock, RwLockReadGuard};
+use pupca_policy::{Certname, Node, Time};
+use serde::{Deserialize, Serialize};
+use std::collections::hash_map::Entry;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+/// Changes with the layout of rows or of [`State`], so that another build's index is rebuilt rather than misread.
+const LAYOUT: &str = concat!("pupca index 1 ", env!("CARGO_PKG_VERSION"), "\n");
+/// Enough for the rows of 100,000 migrated nodes.
+const CACHE_BYTES: u64 = 96 << 20;
+
+pub struct Index {
+    path: PathBuf,
+    nodes: sled::Db,
+    pub(super) timeline: Timeline,
+    state: RwLock<State>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    journal_checksum: u32,
+    state: State,
+    timeline_tail: Vec<u8>,
+}
+
+fn decode(name: &[u8], row: &[u8]) -> Result<Node> {
+    let mut node: Node = postcard::from_bytes(row).context("a row of the index is damaged")?;
+    node.name = Certname::recorded(name).context("a key of the index is damaged")?;
+    Ok(node)
+}
+
+impl Index {
+    fn open(path: &Path, state: State, timeline_tail: Vec<u8>) -> Result<Self> {
+        let nodes = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
+        let timeline = Timeline::new(nodes.open_tree("timeline")?, timeline_tail);
+        Ok(Self { path: path.into(), nodes, timeline, state: RwLock::new(state) })
+    }
+
+    /// The index as it was closed, if that was clean and the journal has not changed since.
+    pub(super) fn resume(path: &Path, log: &Log) -> Option<Self> {
+        let file = path.join("checkpoint");
+        let bytes = std::fs::read(&file).ok()?;
+        std::fs::remove_file(&file).and_then(|()| files::sync(path)).ok()?;
+        let Checkpoint { journal_checksum, state, timeline_tail } =
+            postcard::from_bytes(unseal(&bytes)?.strip_prefix(LAYOUT.as_bytes())?).ok()?;
+        if state.head.length > log.length() {
+            tracing::warn!(records = state.head.seq, "the journal is shorter than when pupca last stopped");
+        }
+        if (state.head.length, journal_checksum) != (log.length(), log.checksum()) {
+            return None;
+        }
+        let seq = state.head.seq.to_be_bytes();
+        let index = Self::open(path, state, timeline_tail).ok()?;
+        let closed_at = index.nodes.open_tree("closed").ok()?.get("seq").ok()??;
+        (closed_at == seq).then_some(index)
+    }
+
+    /// Builds it afresh from the journal, which is checked on the way. The head is that of the last whole operation.
+    pub(super) fn rebuild(path: &Path, log: &Log) -> anyhow::Result<Self> {
+        if path.exists() {
+            std::fs::remove_dir_all(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        let index = Self::open(path, State::new(), Vec::new())?;
+        let (batches, received) = std::sync::mpsc::sync_channel(2);
+        std::thread::scope(|scope| {
+            let reading =
+                scope.spawn(move || record::scan(log.reader()?, |records, head| Ok(batches.send((records, head))?)));
+            received.into_iter().try_for_each(|(records, head)| index.apply(&records, head, Time(0)))?;
+            let read = reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            read.with_context(|| log.path.display().to_string())
+        })?;
+        Ok(index)
+    }
+
+    pub(super) fn close(&self, log: &Log) -> anyhow::Result<()> {
+        let state = self.state().clone();
+        self.nodes.open_tree("closed")?.insert("seq", &state.head.seq.to_be_bytes())?;
+        self.nodes.flush()?;
+        for dir in [self.path.join("blobs"), self.path.clone()] {
+            std::fs::read_dir(&dir)?.try_for_each(|entry| files::sync(&entry?.path()))?;
+        }
+        let checkpoint = Checkpoint { journal_checksum: log.checksum(), state, timeline_tail: self.timeline.tail() };
+        let mut bytes = postcard::to_extend(&checkpoint, LAYOUT.as_bytes().to_vec())?;
+        bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
+        files::replace(&self.path.join("checkpoint"), bytes, files::PRIVATE)
+    }
+
+    /// Applies whole operations. A reader sees each node wholly before them or wholly after.
+    pub(super) fn apply(&self, records: &[Record], head: Head, learnt_at: Time) -> Result<()> {
+        let mut touched = HashMap::default();
+        for name in records.iter().filter_map(|record| record.name.as_ref()) {
+            if let Entry::Vacant(slot) = touched.entry(name) {
+                slot.insert(self.node(name)?);
+            }
+        }
+        let mut state = self.state.write();
+        for record in records {
+            state.apply(record, record.name.as_ref().and_then(|name| touched.get_mut(name)), learnt_at);
+        }
+        drop(state);
+        for (name, node) in touched {
+            match node.is_empty() {
+                true => self.nodes.remove(name.as_bytes())?,
+                false => {
+                    self.nodes.insert(name.as_bytes(), postcard::to_stdvec(&node).context("cannot encode a row")?)?
+                }
+            };
+        }
+        self.timeline.extend(records)?;
+        self.state.write().head = head;
+        Ok(())
+    }
+
+    /// Fails if sled has met an error in the background.
+    pub(super) fn check(&self) -> Result<()> {
+        Ok(self.nodes.contains_key([0]).map(drop)?)
+    }
+
+    /// Do not hold this across a call that takes it again, or across an await.
+    pub fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read()
+    }
+
+    /// A node, which is empty if nothing is known of the name.
+    pub fn node(&self, name: &Certname) -> Result<Node> {
+        self.nodes
+            .get(name.as_bytes())?
+            .map_or_else(|| Ok(Node::new(name.clone())), |row| decode(name.as_bytes(), &row))
+    }
+
+    /// The nodes whose names start with `prefix` and come after `after`, in order of name.
+    pub fn nodes(&self, prefix: &str, after: Option<&str>) -> impl Iterator<Item = Result<Node>> + use<> {
+        let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
+        let prefix = prefix.to_owned();
+        let rows = self.nodes.range::<&str, _>((start, Bound::Unbounded));
+        rows.take_while(move |row| row.as_ref().map_or(true, |(name, _)| name.starts_with(prefix.as_bytes())))
+            .map(|row| row.map_err(Into::into).and_then(|(name, row)| decode(&name, &row)))
+    }
+}
+
+fn unseal(bytes: &[u8]) -> Option<&[u8]> {
+    let (content, checksum) = bytes.split_last_chunk()?;
+    (crc32fast::hash(content).to_be_bytes() == *checksum).then_some(content)
+}
