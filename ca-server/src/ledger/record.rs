@@ -197,3 +197,58 @@ fn is_torn(mut head: Head, line: &[u8]) -> bool {
     let only_its_newline_is_wrong = head.read(&[rest, b"\n"].concat()).is_ok();
     check_format(line).is_ok() && (unwritten || *last != b'\n' && !only_its_newline_is_wrong)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Three operations, of one, two and one events, and the length after each.
+    fn journal() -> (Vec<u8>, Vec<u64>) {
+        let change = || Event::Cleaned {}.about(&"a.example.com".parse().unwrap(), "\"\n\\").with_der(vec![1, 2, 3]);
+        let (mut head, mut lines) = (Head::EMPTY, Vec::new());
+        let ends = [1, 2, 1].map(|events| {
+            head.write("local", &vec![change(); events], Time(1_800_000_000), &mut lines).unwrap();
+            head.length
+        });
+        (lines, ends.into())
+    }
+
+    fn length_of(journal: &[u8]) -> Result<u64> {
+        scan(journal, |_, _| Ok(())).map(|head| head.length)
+    }
+
+    #[test]
+    fn a_cut_anywhere_keeps_exactly_the_whole_operations() {
+        let (lines, ends) = journal();
+        for cut in 0..=lines.len() {
+            let whole = ends.iter().copied().rfind(|end| *end <= cut as u64).unwrap_or(0);
+            assert_eq!(length_of(&lines[..cut]).unwrap(), whole, "cut at {cut}");
+        }
+    }
+
+    #[test]
+    fn any_changed_bit_is_damage_and_names_a_line() {
+        let (lines, _) = journal();
+        for (place, bit) in (0..lines.len()).flat_map(|place| (0..8).map(move |bit| (place, bit))) {
+            let mut damaged = lines.clone();
+            damaged[place] ^= 1 << bit;
+            let line = 1 + lines[..place].iter().filter(|byte| **byte == b'\n').count();
+            let error = length_of(&damaged).expect_err("damage went unnoticed").to_string();
+            assert!(error.starts_with(&format!("line {line} ")), "byte {place}, bit {bit}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_record_points_at_its_bytes() {
+        let (lines, _) = journal();
+        let mut places = Vec::new();
+        scan(lines.as_slice(), |records, _| {
+            places.extend(records.iter().map(|record| record.der.unwrap()));
+            Ok(())
+        })
+        .unwrap();
+        let bytes: Vec<_> =
+            places.iter().map(|place| &lines[place.offset as usize..][..place.length as usize]).collect();
+        assert_eq!(bytes, [b"AQID"; 4]);
+    }
+}
