@@ -138,7 +138,7 @@ async fn upkeep(authority: Arc<Authority>, serving: Arc<ServingCertificates>) {
         if let (false, Err(error)) = (std::mem::replace(&mut is_failing, outcome.is_err()), outcome) {
             tracing::warn!("upkeep failed, and will be tried again: {error:#}");
         }
-        tokio::time::sleep(UPKEEP_EVERY).await;
+        tokio::time::sleep(if is_failing { 10 * UPKEEP_EVERY } else { UPKEEP_EVERY }).await;
     }
 }
 

@@ -14,9 +14,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::hash_map::Entry;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-/// Changes with the layout of rows or of [`State`], so that another build's index is rebuilt rather than misread.
-const LAYOUT: &str = concat!("pupca index 1 ", env!("CARGO_PKG_VERSION"), "\n");
 /// Enough for the rows of 100,000 migrated nodes.
 const CACHE_BYTES: u64 = 96 << 20;
 
@@ -34,6 +33,15 @@ struct Checkpoint {
     timeline_tail: Vec<u8>,
 }
 
+/// Names this program's file. Rows have no version, so an index that another build wrote is rebuilt, never misread.
+fn build() -> String {
+    static BUILD: LazyLock<String> = LazyLock::new(|| {
+        let file = std::env::current_exe().and_then(std::fs::metadata).map(|file| (file.len(), file.modified().ok()));
+        format!("pupca {} {:?}\n", env!("CARGO_PKG_VERSION"), file.ok())
+    });
+    BUILD.clone()
+}
+
 fn decode(name: &[u8], row: &[u8]) -> Result<Node> {
     let mut node: Node = postcard::from_bytes(row).context("a row of the index is damaged")?;
     node.name = Certname::recorded(name).context("a key of the index is damaged")?;
@@ -49,11 +57,12 @@ impl Index {
 
     /// The index as it was closed, if that was clean and the journal has not changed since.
     pub(super) fn resume(path: &Path, log: &Log) -> Option<Self> {
-        let file = path.join("checkpoint");
+        // Read now, before an upgrade can replace the file under a running server.
+        let (build, file) = (build(), path.join("checkpoint"));
         let bytes = std::fs::read(&file).ok()?;
         std::fs::remove_file(&file).and_then(|()| files::sync(path)).ok()?;
         let Checkpoint { journal_checksum, state, timeline_tail } =
-            postcard::from_bytes(unseal(&bytes)?.strip_prefix(LAYOUT.as_bytes())?).ok()?;
+            postcard::from_bytes(unseal(&bytes)?.strip_prefix(build.as_bytes())?).ok()?;
         if state.head.length > log.length() {
             tracing::warn!(records = state.head.seq, "the journal is shorter than when pupca last stopped");
         }
@@ -91,7 +100,7 @@ impl Index {
             std::fs::read_dir(&dir)?.try_for_each(|entry| files::sync(&entry?.path()))?;
         }
         let checkpoint = Checkpoint { journal_checksum: log.checksum(), state, timeline_tail: self.timeline.tail() };
-        let mut bytes = postcard::to_extend(&checkpoint, LAYOUT.as_bytes().to_vec())?;
+        let mut bytes = postcard::to_extend(&checkpoint, build().into_bytes())?;
         bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
         files::replace(&self.path.join("checkpoint"), bytes, files::PRIVATE)
     }
