@@ -32,6 +32,7 @@ pub struct Request {
 
 /// The server's settings, as far as decisions depend on them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Rules {
     pub autosign: Vec<Mode>,
     pub server_names: Vec<AltName>,
@@ -92,6 +93,8 @@ pub enum Refusal {
     UnusableAltName(String),
     #[error("The certificate on file for {0} is revoked, removed or for another key, so this one cannot be renewed.")]
     Superseded(Certname),
+    #[error("This server watches that legacy CA. Start it without --legacy-url first.")]
+    StillWatched,
 }
 
 /// What an admin allows when signing by hand.

@@ -76,7 +76,9 @@ impl LegacyView {
     }
 
     pub fn is_valid(&self, identity: &Identity, now: Time) -> bool {
-        !self.is_revoked(identity) && now <= self.usable_until(identity)
+        self.source(identity.issuer_key_id).is_some()
+            && !self.is_revoked(identity)
+            && now <= self.usable_until(identity)
     }
 }
 

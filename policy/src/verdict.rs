@@ -95,7 +95,8 @@ impl Node {
         let check_in = self.check_in.as_deref();
         let no_agent = self.is_compiler()
             || self.current.as_ref().is_some_and(|c| matches!(c.origin, Origin::Generated | Origin::ServiceAccount));
-        if view.sources.is_empty() || self.legacy.is_none() && no_agent {
+        let is_retired = self.legacy.as_ref().is_some_and(|legacy| view.source(legacy.issuer_key_id).is_none());
+        if view.sources.is_empty() || is_retired || self.legacy.is_none() && no_agent {
             return found;
         }
         let valid_on_legacy = || self.legacy.as_ref().is_some_and(|legacy| view.is_valid(legacy, now));

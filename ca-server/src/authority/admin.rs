@@ -6,7 +6,7 @@ use crate::migration;
 use crate::pki::{Certificate, request::Csr};
 use futures_util::{StreamExt, stream};
 use pupca_policy::approval::{self, Order, SignOptions};
-use pupca_policy::{Certname, Refusal, Serial, enrol::Applicant};
+use pupca_policy::{Certname, KeyId, Refusal, Serial, enrol::Applicant};
 use std::collections::BTreeSet;
 
 /// Enough signatures in flight to keep the cores busy and share syncs.
@@ -127,6 +127,16 @@ impl Authority {
             self.ledger.commit(Operation::by(actor).with(change)).await?;
         }
         Ok(())
+    }
+
+    pub async fn retire_legacy(&self, actor: &str, key_id: KeyId) -> Result<()> {
+        let subject = self.ledger.index()?.state().legacy.source(key_id).map(|source| source.ca.subject.clone());
+        let subject = subject
+            .ok_or_else(|| Error::NotFound("No legacy CA has that key id. See `pupca legacy status`.".into()))?;
+        if self.live.as_ref().is_some_and(|live| live.key_id() == key_id) {
+            return Err(Refusal::StillWatched.into());
+        }
+        Ok(self.ledger.commit(Operation::by(actor).with(Event::LegacyRetired { key_id }.because(subject))).await?)
     }
 
     /// An admin has checked that the name is with the right key.

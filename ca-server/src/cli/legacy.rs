@@ -2,10 +2,10 @@
 
 use super::output::{self, Table, count, joined, say};
 use super::{Context, Exit, client::Client};
-use crate::http::api::model::LegacyStatus;
+use crate::http::api::model::{LegacySource, LegacyStatus};
 use crate::migration::{cadir::Source, import::Imported, tarball};
-use anyhow::{Context as _, Result};
-use pupca_policy::{Time, legacy::Dependence};
+use anyhow::{Context as _, Result, bail};
+use pupca_policy::{KeyId, Time, legacy::Dependence};
 use reqwest::Method;
 use std::path::{Path, PathBuf};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
@@ -27,6 +27,15 @@ Examples:
     /// Show each source and its age, and what still depends on legacy
     #[command(after_help = "Example:\n  pupca legacy status")]
     Status,
+    /// Stop trusting a legacy CA, so that its old keys can no longer claim a name here
+    #[command(after_help = "Example:\n  pupca legacy retire")]
+    Retire {
+        /// As `pupca legacy status` shows it [default: the only legacy CA]
+        key_id: Option<KeyId>,
+        /// Even though nodes may still depend on it
+        #[arg(long)]
+        force: bool,
+    },
 }
 
 async fn import(client: &Client, path: &Path) -> Result<Imported> {
@@ -72,7 +81,9 @@ fn print_status(status: &LegacyStatus, now: Time) -> Result<()> {
         say(format_args!("{} {state}: {}{more}", count(dependents.count, "node"), joined(&dependents.examples, ", ")))?;
     }
     say(match (status.can_retire, status.dependents.is_empty()) {
-        (true, _) => "Legacy can be retired: no node depends on it, except as the way back.",
+        (true, _) => {
+            "Legacy can be retired: no node depends on it, except as the way back. Then run `pupca legacy retire`."
+        }
         (false, true) => {
             "Legacy cannot be retired yet: only an import in the last day shows all its nodes. Run `pupca legacy import PATH`."
         }
@@ -93,6 +104,26 @@ impl Command {
                     false => say(format_args!(
                         "Imported {subject}: {}, {updated} new or changed, {newly_revoked} newly revoked",
                         count(names, "name")
+                    ))?,
+                }
+            }
+            Self::Retire { key_id, force } => {
+                let status: LegacyStatus = client.get("/api/v1/legacy").await?;
+                let key_id = match (key_id, status.sources.as_slice()) {
+                    (Some(key_id), _) | (None, &[LegacySource { key_id, .. }]) => key_id,
+                    (None, []) => bail!(NO_LEGACY),
+                    (None, _) => bail!("there are several legacy CAs; give a key id from `pupca legacy status`"),
+                };
+                if !status.can_retire && !force {
+                    output::note("Nodes may still depend on legacy. See `pupca legacy status`, or add --force.");
+                    return Ok(Exit::Failed);
+                }
+                let status: LegacyStatus =
+                    client.json(client.request(Method::POST, &format!("/api/v1/legacy/{key_id}/retire"))).await?;
+                match cx.globals.json {
+                    true => output::json(&status)?,
+                    false => say(format_args!(
+                        "Retired legacy CA {key_id}. Take `proven` out of --autosign if it was the last."
                     ))?,
                 }
             }

@@ -67,6 +67,10 @@ pub enum Event {
         issuer_key_id: KeyId,
         serial: Serial,
     },
+    /// Its certificates prove nothing any more.
+    LegacyRetired {
+        key_id: KeyId,
+    },
     CheckedIn(Report),
     TokenCreated(StoredToken),
     TokenRevoked {
@@ -102,6 +106,7 @@ pupca_policy::codes! {
         LegacyImported = "legacy-imported",
         LegacySeen = "legacy-seen",
         LegacyRevoked = "legacy-revoked",
+        LegacyRetired = "legacy-retired",
         CheckedIn = "checked-in",
         TokenCreated = "token-created",
         TokenRevoked = "token-revoked",
@@ -138,6 +143,7 @@ impl Event {
             Self::LegacyImported { .. } => Kind::LegacyImported,
             Self::LegacySeen(_) => Kind::LegacySeen,
             Self::LegacyRevoked { .. } => Kind::LegacyRevoked,
+            Self::LegacyRetired { .. } => Kind::LegacyRetired,
             Self::CheckedIn(_) => Kind::CheckedIn,
             Self::TokenCreated(_) => Kind::TokenCreated,
             Self::TokenRevoked { .. } => Kind::TokenRevoked,

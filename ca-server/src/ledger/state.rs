@@ -113,6 +113,9 @@ impl State {
                     source.imported_at = Some(record.time);
                 }
             }
+            Event::LegacyRetired { key_id } => {
+                Arc::make_mut(&mut self.legacy).sources.retain(|source| source.ca.key_id != *key_id);
+            }
             Event::LegacyRevoked { issuer_key_id, serial } => {
                 if let Some(source) = Arc::make_mut(&mut self.legacy).source_mut(*issuer_key_id) {
                     Arc::make_mut(&mut source.revoked).insert(*serial);

@@ -1,6 +1,6 @@
 //! The legacy CA: importing it, its status, and whether its nodes could move.
 
-use super::extract::{Admin, Body, Nothing, Query, Reader};
+use super::extract::{Admin, Body, Named, Nothing, Query, Reader};
 use super::model::{LegacySource, LegacyStatus, MigrateOptions, Selected, Selection};
 use super::{Context, Json};
 use crate::authority::{Authority, Result};
@@ -10,7 +10,7 @@ use anyhow::Context as _;
 use axum::extract::{Request, State};
 use futures_util::{StreamExt, stream};
 use pupca_policy::forecast::{Circumstances, Forecast};
-use pupca_policy::{filter::Filter, verdict::FRESH};
+use pupca_policy::{KeyId, filter::Filter, verdict::FRESH};
 use std::time::Duration;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
@@ -68,6 +68,23 @@ pub(super) async fn import(
     let source = Source::Tarball(Box::new(SyncIoBridge::new(StreamReader::new(Box::pin(pieces)))));
     let legacy = tokio::task::spawn_blocking(|| Legacy::read(source)).await.context("the import failed")??;
     Ok(Json(legacy.record(&context.authority.ledger, &actor).await?))
+}
+
+/// Retire a legacy CA
+///
+/// Its certificates no longer prove a name or check in, and its nodes get no verdict. Their records stay. Importing it
+/// again brings it back.
+#[utoipa::path(
+    post, path = "/api/v1/legacy/{key_id}/retire", params(("key_id" = String, Path)),
+    responses((status = 200, body = LegacyStatus))
+)]
+pub(super) async fn retire(
+    Admin(actor): Admin,
+    State(context): State<Context>,
+    Named(key_id): Named<KeyId>,
+) -> Result<Json<LegacyStatus>> {
+    context.authority.retire_legacy(&actor, key_id).await?;
+    status(Reader, State(context)).await
 }
 
 /// Foresee what would happen if nodes asked to enrol now

@@ -92,6 +92,7 @@ fn routes() -> OpenApiRouter<Context> {
         .routes(routes!(actions::revoke_token))
         .routes(routes!(legacy::status))
         .routes(routes!(legacy::import))
+        .routes(routes!(legacy::retire))
         .routes(routes!(legacy::migrate_check))
         .routes(routes!(ca::status, ca::install))
 }
