@@ -4,6 +4,7 @@
 
 mod client;
 pub mod lab;
+pub mod postgres;
 mod process;
 mod puppet_api;
 mod server;
