@@ -127,6 +127,17 @@ impl Database {
         has_no_journal(&self.connect(Arc::new(|| ())).await?).await
     }
 
+    /// Writes out the whole journal, as of one moment.
+    pub async fn dump(&self, mut out: impl std::io::Write) -> Result<()> {
+        let client = self.connect(Arc::new(|| ())).await?;
+        let rows = client.query_raw("SELECT line FROM pupca_journal ORDER BY seq", [0i64; 0]);
+        let mut rows = std::pin::pin!(patiently(rows).await?);
+        while let Some(row) = patiently(rows.try_next()).await? {
+            writeln!(out, "{}", row.try_get::<_, &str>(0)?)?;
+        }
+        Ok(out.flush()?)
+    }
+
     /// Fills an empty database with a whole journal, in one transaction. False if it was not empty.
     pub(super) async fn fill(&self, journal: impl BufRead, seen: &LastSeen) -> Result<bool> {
         let client = self.connect(Arc::new(|| ())).await?;

@@ -127,6 +127,13 @@ impl Certificate {
         issuer.key.verify(&self.der).is_ok()
     }
 
+    /// The serial of its issuer's certificate, if its authority key id names one, as Puppet Server's do.
+    pub fn issuer_serial(&self) -> Option<Serial> {
+        let tbs: TbsCertificate = Signed::from_der(&self.der).ok()?.body.decode_as().ok()?;
+        let id = asn1::find::<x509_cert::ext::pkix::AuthorityKeyIdentifier>(&tbs.extensions?).ok()??;
+        Serial::new(id.authority_cert_serial_number?.as_bytes())
+    }
+
     pub fn is_root(&self) -> bool {
         self.subject == self.issuer && self.is_issued_by(self)
     }

@@ -138,6 +138,28 @@ pub async fn ca(
     .await
 }
 
+/// A request for a CA certificate, for an outside root to sign. With `old`, it asks for that one's subject and key id.
+pub async fn ca_request(common_name: &str, old: Option<&Certificate>, signer: &dyn Signer) -> Result<Vec<u8>> {
+    let key = signer.public_key();
+    let key_id = old.and_then(|old| old.key_identifier.clone()).unwrap_or_else(|| key.id().0.into());
+    let extensions = vec![
+        standard(true, pkix::BasicConstraints { ca: true, path_len_constraint: Some(0) })?,
+        standard(true, pkix::KeyUsage(KeyUsages::KeyCertSign | KeyUsages::CRLSign))?,
+        standard(false, pkix::SubjectKeyIdentifier(OctetString::new(key_id)?))?,
+    ]
+    .to_der()?;
+    let value = AnyRef::new(der::Tag::Set, &extensions)?;
+    let attribute = asn1::Attribute { oid: der::oid::db::rfc5912::ID_EXTENSION_REQ, value }.to_der()?;
+    let subject = old.map_or_else(|| asn1::name(common_name), |old| Ok(old.subject.clone()))?;
+    let body = asn1::RequestInfo {
+        version: IntRef::new(&[0])?,
+        subject: AnyRef::from_der(&subject)?,
+        public_key: AnyRef::from_der(key.spki())?,
+        attributes: Some(AnyRef::new(der::TagNumber(0).context_specific(true), &attribute)?),
+    };
+    seal(&body.to_der()?, signer).await
+}
+
 /// The same CA certificate with a later expiry. Even the serial stays, because the authority key id of every
 /// certificate that Puppet Server issued names it.
 pub async fn extended(

@@ -122,6 +122,12 @@ impl PublicKey {
         })
     }
 
+    /// Whether `signature` is what a [`super::Signer`] for this key could give for `message`.
+    pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        let verifier = self.verifier(self.signature_algorithm().oid);
+        verifier.is_some_and(|with| aws::UnparsedPublicKey::new(with, &self.bits).verify(message, signature).is_ok())
+    }
+
     /// Checks that this key signed the certificate, request or CRL, over the bytes received.
     pub fn verify(&self, der: &[u8]) -> Result<()> {
         let signed = Signed::from_der(der).map_err(malformed("signed object"))?;
