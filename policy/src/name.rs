@@ -25,7 +25,11 @@ pub enum AltName {
 
 /// A name in which `*` matches any run of characters, dots included, and `?` matches one.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Pattern(WildMatch);
+pub struct Pattern {
+    /// As it was written. Only a name that another CA issued can have capitals.
+    text: Certname,
+    lower_case: WildMatch,
+}
 
 fn is_host_name(text: &str) -> bool {
     let label = |label: &str| {
@@ -55,6 +59,10 @@ impl Certname {
     /// A name that was parsed before it was stored.
     pub fn recorded(bytes: &[u8]) -> Option<Self> {
         CompactString::from_utf8(bytes).ok().map(Self)
+    }
+
+    pub fn lower_case(&self) -> Self {
+        Self(self.0.to_ascii_lowercase())
     }
 
     /// The name as one word of a shell command.
@@ -143,17 +151,17 @@ impl FromStr for AltName {
 
 impl Pattern {
     pub fn matches(&self, name: &str) -> bool {
-        self.0.matches(name)
+        self.lower_case.matches(name)
     }
 
     /// The one name that it matches, if it has no wildcard.
     pub fn literal(&self) -> Option<Certname> {
-        Some(self.to_string()).filter(|text| !text.contains(['*', '?']))?.parse().ok()
+        (!self.text.contains(['*', '?'])).then(|| self.text.clone())
     }
 
     /// What every match starts with.
     pub fn prefix(&self) -> String {
-        self.0.pattern_chars().iter().take_while(|c| !matches!(c, '*' | '?')).collect()
+        self.lower_case.pattern_chars().iter().take_while(|c| !matches!(c, '*' | '?')).collect()
     }
 }
 
@@ -161,9 +169,8 @@ impl FromStr for Pattern {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let pattern = text.trim().to_ascii_lowercase();
-        match pattern.parse::<Certname>() {
-            Ok(_) => Ok(Self(WildMatch::new(&pattern))),
+        match text.trim().parse::<Certname>() {
+            Ok(text) => Ok(Self { lower_case: WildMatch::new(&text.lower_case()), text }),
             Err(_) => Err(Invalid::new(text, "is not a certname or a pattern like *.example.com")),
         }
     }
@@ -171,7 +178,7 @@ impl FromStr for Pattern {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
+        self.text.fmt(f)
     }
 }
 

@@ -90,7 +90,7 @@ impl Grant {
     /// Whether the admin spelt out this very name.
     pub fn singles_out(&self, name: &Certname) -> bool {
         let (Self::Token(Token { name: pattern, .. }) | Self::Account(AccountRule { name: pattern, .. })) = self;
-        pattern.literal().as_ref() == Some(name)
+        pattern.literal().is_some() && pattern.matches(name)
     }
 
     /// When a token that may replace a key was made.

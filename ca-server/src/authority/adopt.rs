@@ -5,7 +5,7 @@ use super::{chain::installation, custody::Custody, enrol::requested};
 use crate::ledger::{Change, Draft, Event, Revocation};
 use crate::migration::cadir::{self, CaFiles, File, LAYOUT, Part, Source};
 use crate::pki::{self, Crl, Signer, request::Csr};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use foldhash::HashMap;
 use pupca_policy::{Certname, Serial, Time, hold::HoldCode, node::Origin};
 
@@ -43,7 +43,9 @@ impl Adoption<'_> {
             None => (Some(decode(ca.require(Part::Key)?)?), ca.get(Part::RootKey).map(decode).transpose()?),
         };
         let signer = self.given.or(key.as_ref().map(|key| key as &dyn Signer));
-        let mut chain = ca.chain(signer.map(|signer| signer.public_key().id()))?;
+        let key_name = if key.is_some() { Part::Key.path() } else { "the key given" };
+        let chain = ca.chain(signer.map(|signer| signer.public_key().id()));
+        let mut chain = chain.with_context(|| format!("reading the CA whose key is {key_name}"))?;
         let crl = ca.crl(&mut chain)?;
         chain.merge_crls(&self.crls);
         if let Err(why) = chain.check(true, self.now) {

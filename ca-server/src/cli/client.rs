@@ -147,9 +147,9 @@ impl Client {
         while let Some(page) = coming {
             let page = page.await??;
             selection.cursor = page.next;
-            // Names that are behind the cursor need not be sent again. The last of them keeps the list from emptying.
+            // Names that are behind the cursor need not be sent again. A page follows, so some are not.
             let cursor = selection.cursor.as_deref().unwrap_or_default();
-            selection.names.retain(|name| name.literal().is_none_or(|name| *name >= *cursor));
+            selection.names.retain(|name| name.literal().is_none_or(|name| *name.lower_case() >= *cursor));
             coming = selection.cursor.is_some().then(|| fetch(&selection));
             unknown.extend(page.unknown);
             each(page.items)?;

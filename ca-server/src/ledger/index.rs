@@ -148,6 +148,16 @@ impl Index {
             .map_or_else(|| Ok(Node::new(name.clone())), |row| decode(name.as_bytes(), &row))
     }
 
+    /// The name that an admin means: as typed if there is such a node, and otherwise in lower case.
+    pub fn resolve(&self, typed: Certname) -> Certname {
+        let lower_case = typed.lower_case();
+        if lower_case != typed && matches!(self.nodes.contains_key(typed.as_bytes()), Ok(false)) {
+            lower_case
+        } else {
+            typed
+        }
+    }
+
     /// The nodes whose names start with `prefix` and come after `after`, in order of name.
     pub fn nodes(&self, prefix: &str, after: Option<&str>) -> impl Iterator<Item = Result<Node>> + use<> {
         let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);

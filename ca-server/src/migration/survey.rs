@@ -40,7 +40,8 @@ impl Survey {
 
     /// In order of name from `after`, the nodes that match `filter` and, if any are given, one of `names`.
     pub fn select<'a>(&'a self, names: &'a [Pattern], filter: &'a Filter, after: Option<&Certname>) -> Nodes<'a> {
-        let literals: BTreeSet<_> = names.iter().filter_map(Pattern::literal).collect();
+        let literals: BTreeSet<_> =
+            names.iter().filter_map(Pattern::literal).map(|name| self.index.resolve(name)).collect();
         let patterns: Vec<_> = names.iter().filter(|name| name.literal().is_none()).collect();
         let rest = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
         let candidates = if !literals.is_empty() && patterns.is_empty() {

@@ -22,6 +22,11 @@ impl FromIterator<(Certname, Result<()>)> for Outcomes {
     }
 }
 
+fn resolve(context: &Context, typed: Vec<Certname>) -> Result<Vec<Certname>> {
+    let index = context.authority.ledger.index()?;
+    Ok(typed.into_iter().map(|name| index.resolve(name)).collect())
+}
+
 async fn remove(
     context: &Context,
     actor: &str,
@@ -29,6 +34,7 @@ async fn remove(
     what: Removal,
     lacks: &str,
 ) -> Result<Json<Outcomes>> {
+    let names = resolve(context, names)?;
     let missing = BTreeSet::from_iter(context.authority.remove(actor, &names, what).await?);
     let outcome = |name: Certname| {
         let result = if missing.contains(&name) {
@@ -49,7 +55,7 @@ pub(super) async fn sign(
     Body(order): Body<SignOrder>,
 ) -> Result<Json<Outcomes>> {
     let which = match (order.all, order.names.is_empty()) {
-        (false, false) => Signing::Named(order.names),
+        (false, false) => Signing::Named(resolve(&context, order.names)?),
         (true, true) if order.options.role.is_none() => Signing::All,
         (true, true) => return Err(Invalid("A role is given only by name.".into()).into()),
         _ => return Err(Invalid("Give either names or all.".into()).into()),
@@ -114,7 +120,7 @@ pub(super) async fn clear_conflict(
     State(context): State<Context>,
     Named(name): Named<Certname>,
 ) -> Result<Json<Node>> {
-    context.authority.clear_conflict(&actor, &name).await?;
+    context.authority.clear_conflict(&actor, &resolve(&context, vec![name.clone()])?[0]).await?;
     super::nodes::show(&context, &name)
 }
 

@@ -38,6 +38,8 @@ pub(super) async fn events(
         return Err(Invalid(format!("wait is at most {MAX_WAIT}, and goes only with the oldest first")).into());
     }
     let EventFilter { name, actor, kind, since, until } = filter;
+    let index = context.authority.ledger.index()?;
+    let name = name.map(|name| index.resolve(name));
     let search = Search { name, actor, kinds: kind.into_iter().collect(), since, until, ..Search::default() };
     let deadline = tokio::time::Instant::now() + Duration::from_secs(paging.wait.unwrap_or(0).into());
     let (mut applied, mut cursor) = (context.authority.ledger.watch(), paging.cursor);
@@ -109,6 +111,7 @@ pub(super) async fn node_certificates(
     State(context): State<Context>,
     Named(name): Named<Certname>,
 ) -> Result<Json<Vec<Certificate>>> {
+    let name = context.authority.ledger.index()?.resolve(name);
     find(&context, Search { name: Some(name), ..Search::default() }).await
 }
 

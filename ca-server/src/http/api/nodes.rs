@@ -29,7 +29,7 @@ pub(super) fn page<T>(
     let nodes = found.take(limit + 1).collect::<Result<Vec<_>, _>>()?;
     let mut unknown = Vec::new();
     for name in selection.names.iter().filter(|_| after.is_none()).filter_map(Pattern::literal) {
-        unknown.extend(survey.index.node(&name)?.is_empty().then_some(name));
+        unknown.extend(survey.index.node(&survey.index.resolve(name.clone()))?.is_empty().then_some(name));
     }
     let next = nodes.get(limit).map(|_| nodes[limit - 1].name.to_string());
     Ok(Selected { items: nodes.iter().take(limit).map(show).collect(), next, unknown })
@@ -52,7 +52,7 @@ fn page_by_expiry(survey: &Survey, filter: &Filter, paging: &NodePaging) -> Resu
 
 pub(super) fn show(context: &Context, name: &Certname) -> Result<Json<Node>> {
     let survey = context.authority.survey()?;
-    let node = Some(survey.index.node(name)?).filter(|node| !node.is_empty());
+    let node = Some(survey.index.node(&survey.index.resolve(name.clone()))?).filter(|node| !node.is_empty());
     let node = node
         .ok_or_else(|| Error::NotFound(format!("Nothing is known of {name}. See `pupca list` or `pupca history`.")))?;
     Ok(Json(Node::new(&node, &survey)))
