@@ -5,8 +5,7 @@ use crate::ledger;
 use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
-use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use futures_util::TryStreamExt;
 use hyper::body::Body as _;
 use pupca_policy::{Invalid, Refusal};
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -36,16 +35,24 @@ pub fn json(status: StatusCode, content_type: &'static str, value: &impl serde::
 }
 
 /// The whole body. A slow sender gets 10 seconds, and one more for each 128 KiB that it may send.
-pub async fn read(body: Body, limit: usize) -> Result<Bytes> {
+pub async fn read(body: Body, limit: usize) -> Result<Vec<u8>> {
     if body.size_hint().lower() > limit as u64 {
         return Err(Error::TooLarge(limit));
     }
+    let incomplete = || Invalid("The request body did not arrive whole in time.".into());
     let patience = Duration::from_secs(10 + (limit >> 17) as u64);
-    match tokio::time::timeout(patience, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Error::TooLarge(limit)),
-        Ok(Err(_)) | Err(_) => Err(Invalid("The request body did not arrive whole in time.".into()).into()),
-    }
+    // Gathered into one buffer as it comes, since keeping each piece would let one-byte chunks cost far more than that.
+    let gather = async {
+        let (mut pieces, mut whole) = (body.into_data_stream(), Vec::new());
+        while let Some(piece) = pieces.try_next().await.map_err(|_| incomplete())? {
+            if whole.len() + piece.len() > limit {
+                return Err(Error::TooLarge(limit));
+            }
+            whole.extend_from_slice(&piece);
+        }
+        Ok(whole)
+    };
+    tokio::time::timeout(patience, gather).await.map_err(|_| incomplete())?
 }
 
 pub async fn read_json<T: serde::de::DeserializeOwned>(body: Body, limit: usize) -> Result<T> {

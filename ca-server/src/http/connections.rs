@@ -42,13 +42,31 @@ pub struct Connections {
 /// What a connection is doing.
 #[derive(Clone, Copy)]
 enum Phase {
-    Opening(Instant),
+    Opening,
     /// We owe it an answer.
     Working,
     Waiting(Instant),
 }
 
-type Activity = Arc<Mutex<Phase>>;
+/// One connection's claim on its listener.
+struct Visit {
+    opened: Instant,
+    phase: Mutex<Phase>,
+    places: Arc<Semaphore>,
+}
+
+type Activity = Arc<Visit>;
+
+impl Visit {
+    fn is_crowded(&self) -> bool {
+        self.places.available_permits() == 0
+    }
+
+    /// Whether it has had its turn while others wait.
+    fn must_make_room(&self) -> bool {
+        self.is_crowded() && self.opened.elapsed() >= CROWDED_PATIENCE
+    }
+}
 
 pub fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -67,14 +85,14 @@ async fn converse<F: Future<Output = Response>>(
     handle: impl Fn(Request<Body>) -> F,
 ) {
     let service = hyper::service::service_fn(|request: Request<hyper::body::Incoming>| {
-        *activity.lock() = Phase::Working;
+        *activity.phase.lock() = Phase::Working;
         let answer = handle(request.map(Body::new));
         async {
             let (mut response, activity) = (answer.await, activity.clone());
-            if stopping.is_cancelled() {
+            if stopping.is_cancelled() || activity.must_make_room() {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
-            let progress = move || *activity.lock() = Phase::Waiting(Instant::now());
+            let progress = move || *activity.phase.lock() = Phase::Waiting(Instant::now());
             progress();
             let is_streamed = hyper::body::Body::size_hint(response.body()).exact().is_none();
             let watched = |body: Body| Body::new(body.map_frame(move |frame| (progress(), frame).1));
@@ -98,18 +116,18 @@ async fn linger(stream: &mut TcpStream) {
 
 impl Connections {
     /// Returns when a connection has kept us waiting too long.
-    async fn watchdog(&self, activity: &Activity, places: &Semaphore) {
+    async fn watchdog(&self, activity: &Activity) {
         loop {
-            let (since, patience) = match *activity.lock() {
-                Phase::Opening(since) => (since, FIRST_PATIENCE),
+            let (since, patience) = match *activity.phase.lock() {
+                Phase::Opening => (activity.opened, FIRST_PATIENCE),
                 Phase::Waiting(since) => (since, IDLE_PATIENCE),
                 Phase::Working => (Instant::now(), IDLE_PATIENCE),
             };
             let closing = self.closing.is_cancelled();
-            let patience = match places.available_permits() {
+            let patience = match activity.is_crowded() {
                 _ if closing => CLOSING_PATIENCE,
-                0 => CROWDED_PATIENCE,
-                _ => patience,
+                true => CROWDED_PATIENCE,
+                false => patience,
             };
             if since.elapsed() >= patience {
                 return;
@@ -146,12 +164,12 @@ impl Connections {
                     sleep(Duration::from_millis(20)).await;
                     continue;
                 };
-                let activity = Arc::new(Mutex::new(Phase::Opening(Instant::now())));
-                let (serving, watcher, places) =
-                    (Box::pin(serve(stream, activity.clone())), this.clone(), places.clone());
+                let activity =
+                    Arc::new(Visit { opened: Instant::now(), phase: Phase::Opening.into(), places: places.clone() });
+                let (serving, watcher) = (Box::pin(serve(stream, activity.clone())), this.clone());
                 this.tasks.spawn(async move {
                     let _place = place;
-                    tokio::select! { biased; () = serving => {}, () = watcher.watchdog(&activity, &places) => {} }
+                    tokio::select! { biased; () = serving => {}, () = watcher.watchdog(&activity) => {} }
                 });
                 // A flood of new connections takes turns with those that are being served.
                 tokio::task::yield_now().await;
