@@ -25,6 +25,7 @@ ca:
   # A signing CA in a Secret. The default keys are cert-manager's. The private key stays in the Secret.
   existingSecret:
     name: ""
+    # With "", the Secret needs only a key, and pupca makes a self-signed CA on it.
     certificate: tls.crt
     key: tls.key
     # The certificates above it, or "" if the Secret has none.
@@ -32,6 +33,8 @@ ca:
     passphrase: ""
   # The PEM CRL of each CA above the signing one.
   parentCrls: ""
+  # Do without them. Every agent then needs certificate_revocation = leaf.
+  withoutParentCrls: false
   # A Puppet Server cadir to adopt, from one of these.
   adopt:
     # A Secret whose key cadir.tar.gz holds the folder.

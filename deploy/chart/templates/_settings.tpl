@@ -47,13 +47,14 @@
 {{- $_ := set $flags "no-create" "true" }}
 {{- else if or $ca.adopt.secret $ca.adopt.volume }}
 {{- $_ := set $flags "from-cadir" (ternary "/etc/pupca/cadir" "/etc/pupca/cadir/cadir.tar.gz" (empty $ca.adopt.secret)) }}
-{{- else if $ca.existingSecret.name }}
+{{- else if and $ca.existingSecret.name $ca.existingSecret.certificate }}
 {{- $_ := set $flags "ca-cert" (print "/etc/pupca/ca/" $ca.existingSecret.certificate) }}
 {{- with $ca.existingSecret.chain }}{{ $_ := set $flags "ca-chain" (print "/etc/pupca/ca/" .) }}{{ end }}
-{{- if $ca.parentCrls }}{{ $_ := set $flags "ca-crl" "/etc/pupca/files/parent-crls.pem" }}{{ end }}
 {{- else }}
 {{- $_ := merge $flags (dict "ca-name" $ca.name "key-type" $ca.keyType) }}
 {{- end }}
+{{- if $ca.parentCrls }}{{ $_ := set $flags "ca-crl" "/etc/pupca/files/parent-crls.pem" }}{{ end }}
+{{- if $ca.withoutParentCrls }}{{ $_ := set $flags "without-parent-crls" "true" }}{{ end }}
 {{- include "pupca.env" $flags }}
 {{- end }}
 
