@@ -92,7 +92,9 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let midnight = |_| jiff::tz::Offset::UTC.to_timestamp(text.parse()?);
         let moment = text.parse::<jiff::Timestamp>().or_else(midnight);
-        moment.map(|m| Self(m.as_second())).map_err(|_| Invalid::new(text, "is not a time like 2027-01-31T12:00:00Z"))
+        moment
+            .map(|m| Self(m.as_second().clamp(0, Self::MAX.0)))
+            .map_err(|_| Invalid::new(text, "is not a time like 2027-01-31T12:00:00Z"))
     }
 }
 

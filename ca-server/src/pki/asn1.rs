@@ -156,7 +156,7 @@ pub fn serial_bytes(serial: Serial) -> Vec<u8> {
 }
 
 pub fn read_time(time: X509Time) -> Time {
-    Time(time.to_unix_duration().as_secs().cast_signed())
+    Time(time.to_unix_duration().as_secs().cast_signed()).min(Time::MAX)
 }
 
 /// UTCTime through 2049 and GeneralizedTime after (RFC 5280 section 4.1.2.5).
