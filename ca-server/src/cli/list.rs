@@ -3,7 +3,7 @@
 use super::output::{self, JsonArray, Table, date, joined, optional};
 use super::selection::{SelectionArgs, one_of};
 use super::{Context, Exit, client::PAGE};
-use crate::http::api::model::{Node, NodeOrder, NodePaging, Selection};
+use crate::http::api::model::{Node, NodeOrder, NodePaging, Request, Selection};
 use anyhow::Result;
 use pupca_policy::{Extension, PuppetOid};
 use reqwest::Method;
@@ -91,20 +91,39 @@ impl NodeTable {
     }
 }
 
+/// What an admin should know before acting on a held request, and how to act.
+pub struct Advice {
+    pub warnings: Vec<&'static str>,
+    pub remedy: &'static str,
+    pub command: String,
+}
+
+impl Advice {
+    pub fn new(node: &Node, request: &Request) -> Self {
+        let is_role =
+            |(oid, value): (&PuppetOid, &String)| Extension { oid: oid.clone(), value: value.into() }.claims_a_role();
+        let rivals = (!node.conflicts.is_empty()).then_some("More than one key has asked for this name.");
+        let power = request.extensions.iter().any(is_role).then_some("BEWARE: it asks for power over this CA.");
+        let (remedy, command) = match &request.sign_command {
+            Some(command) => ("To sign it", format!("{command} --fingerprint {}", request.fingerprint)),
+            None => (
+                "It cannot be signed. Correct the agent's request, or remove it",
+                format!("pupca clean {}", node.certname.shell()),
+            ),
+        };
+        Self { warnings: rivals.into_iter().chain(power).collect(), remedy, command }
+    }
+}
+
 /// Why a node's request waits, and what to do about it.
 pub fn held(node: &Node) -> Option<[String; 3]> {
-    let (request, name) = (node.request.as_ref()?, &node.certname);
-    let rivals = if node.conflicts.is_empty() { "" } else { " More than one key has asked for this name." };
-    let is_role =
-        |(oid, value): (&PuppetOid, &String)| Extension { oid: oid.clone(), value: value.into() }.claims_a_role();
-    let power = if request.extensions.iter().any(is_role) { " BEWARE: it asks for power over this CA." } else { "" };
-    let remedy = match &request.sign_command {
-        Some(command) => format!("  To sign it: {command} --fingerprint {}", request.fingerprint),
-        None => {
-            format!("  It cannot be signed. Correct the agent's request, or remove it: pupca clean {}", name.shell())
-        }
-    };
-    Some([format!("{name} is held ({}):", request.reason.code), format!("  {}{rivals}{power}", request.reason), remedy])
+    let request = node.request.as_ref()?;
+    let Advice { warnings, remedy, command } = Advice::new(node, request);
+    Some([
+        format!("{} is held ({}):", node.certname, request.reason.code),
+        format!("  {}", joined([request.reason.message.as_str()].into_iter().chain(warnings), " ")),
+        format!("  {remedy}: {command}"),
+    ])
 }
 
 impl Args {

@@ -50,8 +50,7 @@ impl<T: serde::Serialize> IntoResponse for Json<T> {
 }
 
 fn problem(status: StatusCode, detail: String) -> Response {
-    let title = status.canonical_reason().unwrap_or_default().into();
-    answer::json(status, PROBLEM, &Problem { kind: "about:blank".into(), title, status: status.as_u16(), detail })
+    answer::json(status, PROBLEM, &Problem::new(status, detail))
 }
 
 impl IntoResponse for Error {

@@ -25,6 +25,13 @@ pub struct Problem {
     pub detail: String,
 }
 
+impl Problem {
+    pub fn new(status: axum::http::StatusCode, detail: String) -> Self {
+        let title = status.canonical_reason().unwrap_or_default().into();
+        Self { kind: "about:blank".into(), title, status: status.as_u16(), detail }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Page<T> {
     pub items: Vec<T>,
