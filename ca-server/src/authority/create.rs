@@ -2,7 +2,7 @@
 
 use super::{adopt, chain::installation, custody::Custody};
 use crate::files;
-use crate::ledger::{Draft, Store};
+use crate::ledger::{DataDir, Draft, Store};
 use crate::migration::cadir::Source;
 use crate::pki::{self, Chain, Crl, KeyType, LocalKey, Signer, crl, issue};
 use anyhow::{Context, Result, ensure};
@@ -10,7 +10,7 @@ use pupca_policy::Time;
 use std::path::PathBuf;
 
 /// The actor of what a command does directly in the data directory.
-pub(super) const ACTOR: &str = "local";
+pub const ACTOR: &str = "local";
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "A new CA")]
@@ -46,6 +46,13 @@ pub(super) struct Fresh {
     pub root_key: Option<LocalKey>,
 }
 
+impl Default for Creation {
+    fn default() -> Self {
+        let (ca_name, from_cadir, ca_cert, ca_chain, ca_crl, without_parent_crls) = Default::default();
+        Self { key_type: KeyType::Rsa4096, ca_name, from_cadir, ca_cert, ca_chain, ca_crl, without_parent_crls }
+    }
+}
+
 impl Creation {
     /// Makes the CA in a store that has none. False if another replica made one first. `progress` is told how many of
     /// how many certificates have been adopted.
@@ -57,18 +64,17 @@ impl Creation {
         progress: &dyn Fn(u64, u64),
     ) -> Result<bool> {
         let (dir, outside) = (&store.claim.dir, custody.outside().await?);
+        require_no_trace(dir)?;
         // `ca csr` leaves a key there for the certificate that is now being given.
-        let waiting = (outside.is_none() && self.ca_cert.is_some() && dir.ca_key().exists()).then(|| dir.ca_key());
-        let waiting = waiting.map(|path| files::load(&path, |text| custody.decode(text))).transpose()?;
-        if let Some(trace) = [dir.bundle(), dir.ca_key()]
-            .iter()
-            .find(|path| path.exists() && (waiting.is_none() || **path == dir.bundle()))
-        {
+        let waiting = dir.ca_key().exists().then(|| dir.ca_key());
+        if let Some(path) = waiting.as_ref().filter(|_| outside.is_some() || self.ca_cert.is_none()) {
             anyhow::bail!(
-                "{} exists, so a CA has been here and its journal is gone; restore a backup, or start in an empty directory",
-                trace.display()
+                "{} exists. If `pupca ca csr` made it, give its certificate to `pupca ca install`. Otherwise a CA has \
+                 been here and its journal is gone; restore a backup, or start in an empty directory",
+                path.display()
             );
         }
+        let waiting = waiting.map(|path| custody.load(&path)).transpose()?;
         let given = outside.as_deref().or(waiting.as_ref().map(|key| key as &dyn Signer));
         let mut draft = Draft::new(store)?;
         let fresh = if let Some(cadir) = &self.from_cadir {
@@ -78,9 +84,12 @@ impl Creation {
                 .with_context(|| format!("cannot adopt {}", cadir.display()))?
         } else {
             let fresh = match (&self.ca_cert, given) {
-                (Some(_), given) => {
-                    self.existing(given.context("--ca-cert needs its key: give --ca-key FILE")?, now)?
-                }
+                (Some(_), given) => self.existing(
+                    given.context(
+                        "--ca-cert needs its key: give --ca-key FILE, or use the data directory of `pupca ca csr`",
+                    )?,
+                    now,
+                )?,
                 (None, Some(signer)) => self.self_signed(signer, now).await?,
                 (None, None) => self.two_tier(now).await?,
             };
@@ -92,13 +101,31 @@ impl Creation {
         let keys = [(dir.ca_key(), &fresh.key), (dir.root_key(), &fresh.root_key)];
         let keys: Vec<_> = keys.iter().filter_map(|(path, key)| Some((path, key.as_ref()?))).collect();
         let stored = keys.iter().try_for_each(|(path, key)| custody.store(path, key));
-        // If installing fails, the database may have committed all the same, so the keys stay.
-        if stored.is_err() || !draft.install().await? {
-            keys.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
-            return stored.map(|()| false);
+        let was_stored = stored.is_ok();
+        let installed = async { stored.map(|()| draft)?.install().await }.await;
+        if !matches!(installed, Ok(true)) {
+            // After an error the journal may be in place, or committed, all the same. Then its keys must stay.
+            let may_be_in_use =
+                was_stored && installed.is_err() && (store.database.is_some() || dir.journal().exists());
+            keys.iter().filter(|_| !may_be_in_use).for_each(|(path, _)| _ = std::fs::remove_file(path));
+            return installed;
         }
         files::replace(&dir.bundle(), &fresh.chain.bundle, files::PUBLIC)?;
         Ok(true)
+    }
+
+    /// A request for the certificate of a CA that is yet to be made. Its key waits in the data directory.
+    pub async fn request(&self, store: &Store, custody: &Custody) -> Result<Vec<u8>> {
+        let (dir, name) = (&store.claim.dir, self.name(&suffix())?);
+        require_no_trace(dir)?;
+        if let Some(signer) = custody.outside().await? {
+            return issue::ca_request(&name, None, &*signer).await;
+        }
+        if !dir.ca_key().exists() {
+            files::create_private_dir(&dir.keys())?;
+            custody.store(&dir.ca_key(), &LocalKey::generate(self.key_type)?)?;
+        }
+        issue::ca_request(&name, None, &custody.load(&dir.ca_key())?).await
     }
 
     fn crls(&self) -> Result<Vec<Crl>> {
@@ -112,7 +139,7 @@ impl Creation {
     }
 
     async fn two_tier(&self, now: Time) -> Result<Fresh> {
-        let (key_type, suffix) = (self.key_type, const_hex::encode(pki::random::<6>()));
+        let (key_type, suffix) = (self.key_type, suffix());
         let name = self.name(&suffix)?;
         let generate = || tokio::task::spawn_blocking(move || LocalKey::generate(key_type));
         let (root_key, key) = tokio::try_join!(generate(), generate())?;
@@ -127,7 +154,7 @@ impl Creation {
 
     /// A key that is kept elsewhere is its own root. A root key left in the data directory would defeat its purpose.
     async fn self_signed(&self, signer: &dyn Signer, now: Time) -> Result<Fresh> {
-        let name = self.name(&const_hex::encode(pki::random::<6>()))?;
+        let name = self.name(&suffix())?;
         let root = issue::ca(&name, signer.public_key(), None, signer, now).await?;
         Ok(Fresh { chain: Chain::parse(root.pem().as_bytes(), None)?, key: None, root_key: None })
     }
@@ -142,4 +169,18 @@ impl Creation {
         chain.check(!self.without_parent_crls, now)?;
         Ok(Fresh { chain, key: None, root_key: None })
     }
+}
+
+/// Sets a CA's name apart from every other's.
+fn suffix() -> String {
+    const_hex::encode(pki::random::<6>())
+}
+
+fn require_no_trace(dir: &DataDir) -> Result<()> {
+    ensure!(
+        !dir.bundle().exists(),
+        "{} exists, so a CA has been here and its journal is gone; restore a backup, or start in an empty directory",
+        dir.bundle().display()
+    );
+    Ok(())
 }

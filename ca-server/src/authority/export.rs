@@ -62,7 +62,7 @@ impl Export {
         write(Part::Key.path(), keyfile::encode(&key).as_bytes(), PRIVATE)?;
         write("ca_pub.pem", pem::encode(pem::PUBLIC_KEY, chain.signer().key.spki()).as_bytes(), PUBLIC)?;
         if dir.root_key().exists() {
-            let root_key = files::load(&dir.root_key(), |text| custody.decode(text))?;
+            let root_key = custody.load(&dir.root_key())?;
             write(Part::RootKey.path(), keyfile::encode(&root_key).as_bytes(), PRIVATE)?;
         }
         let write_node = |part: Part, name: &Certname, label, der| {
