@@ -33,11 +33,20 @@ type Stamp = Option<(u64, u64, i64, i64)>;
 
 struct WatchedList {
     path: PathBuf,
-    loaded: Mutex<(Stamp, List)>,
+    /// The list, and the stamp for which it is known to be right.
+    loaded: Mutex<(Option<Stamp>, List)>,
 }
 
 fn stamp(path: &Path) -> Stamp {
     std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+/// The stamp, unless the file is so new that another edit could follow within one tick of the file system's clock.
+fn settled(stamp: Stamp) -> Option<Stamp> {
+    let now = jiff::Timestamp::now().as_millisecond();
+    stamp
+        .is_none_or(|(.., seconds, nanoseconds)| now.abs_diff(seconds * 1000 + nanoseconds / 1_000_000) > 50)
+        .then_some(stamp)
 }
 
 fn read_list(path: &Path) -> Result<List> {
@@ -52,7 +61,8 @@ fn read_list(path: &Path) -> Result<List> {
 impl WatchedList {
     fn matches(&self, name: &str) -> bool {
         let (now, mut loaded) = (stamp(&self.path), self.loaded.lock());
-        if loaded.0 != now {
+        if loaded.0 != Some(now) {
+            let now = settled(now);
             let list = read_list(&self.path)
                 .inspect_err(|error| tracing::error!("the autosign list approves nothing: {error:#}"));
             *loaded = (now, list.unwrap_or_default());
@@ -142,7 +152,7 @@ impl Autosign {
         for mode in modes {
             let added = match mode {
                 Mode::List(path) => {
-                    let stamp = stamp(path);
+                    let stamp = settled(stamp(path));
                     read_list(path).map(|list| {
                         autosign.lists.push(WatchedList { path: path.clone(), loaded: (stamp, list).into() })
                     })
