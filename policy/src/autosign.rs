@@ -60,10 +60,7 @@ impl FromStr for List {
             return Err(Invalid("it is a script, not a list of names; use exec:FILE".into()));
         }
         let mut list = Self::default();
-        for (line, number) in text.lines().map(|line| line.trim().to_ascii_lowercase()).zip(1..) {
-            if line.is_empty() || line.starts_with('#') {
-                continue;
-            }
+        for (line, number) in crate::lines(text).map(|(line, number)| (line.to_ascii_lowercase(), number)) {
             let odd = |c: char| c == '#' || c.is_whitespace() || c.is_control();
             // Puppet discards the whole first label of a pattern that starts with a star.
             match line.split_once('.') {

@@ -27,6 +27,12 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     out.into()
 }
 
+/// The trimmed lines of a file that people edit, with their numbers, leaving out blank ones and `#` comments.
+pub fn lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    lines.map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
+}
+
 pub(crate) struct Parse<T>(pub std::marker::PhantomData<T>);
 
 impl<T: std::str::FromStr<Err = Invalid>> serde::de::Visitor<'_> for Parse<T> {

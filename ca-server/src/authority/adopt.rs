@@ -54,6 +54,9 @@ impl Adoption<'_> {
         let counter = |text: &[u8]| String::from_utf8_lossy(text).trim_start_matches('\u{feff}').trim().parse();
         let next_serial = ca.get(Part::Serial).map(|file| file.parse(counter)).transpose()?;
         let inventory = ca.inventory()?;
+        if inventory.is_empty() && !signed.is_empty() {
+            tracing::warn!("inventory.txt is missing or empty, so certificates that are not on file cannot be revoked");
+        }
         draft.push(ACTOR, &[installation(&chain, REASON), Event::Adopted { next_serial }.because(REASON)], self.now)?;
 
         // A stray copy of a certificate goes first, so that the file that Puppet Server would serve ends up on file.

@@ -32,10 +32,7 @@ fn line(text: &str) -> Result<Line, Invalid> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Line>, Invalid> {
-    let text = String::from_utf8_lossy(bytes);
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
-    lines
-        .filter(|(text, _)| !text.is_empty() && !text.starts_with('#'))
+    pupca_policy::lines(&String::from_utf8_lossy(bytes))
         .map(|(text, number)| line(text).map_err(|why| Invalid(format!("line {number}: {why}"))))
         .collect()
 }

@@ -19,7 +19,12 @@ pub fn blocks(label: &str, text: &[u8]) -> Result<Vec<Pem>> {
     let text = String::from_utf8_lossy(text);
     // The parser takes a blank line for the end of headers, so only a block with headers keeps one.
     let keeps_blanks = text.contains("Proc-Type:");
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| keeps_blanks || !line.is_empty()).collect();
+    let lines: Vec<_> = text
+        .lines()
+        .flat_map(|line| line.split('\r'))
+        .map(str::trim)
+        .filter(|line| keeps_blanks || !line.is_empty())
+        .collect();
     let all = pem::parse_many(lines.join("\n")).map_err(|error| match error {
         pem::PemError::InvalidData(_) => Invalid("a PEM block is not valid base64".into()),
         // The parser's other messages quote the input, which may be a key.
