@@ -41,7 +41,7 @@ const SINGLE: &[Command] = &[
     ("revoke {middle}", 0, "{middle}"),
     ("clear-conflict {middle}", 0, "{middle}"),
     ("verify", 0, "No faults"),
-    ("backup backup.file", 0, "backup.file"),
+    ("backup backup.file", 0, "Backed up"),
     ("restore backup.file --data-dir restored", 0, "Restored"),
     ("export-cadir exported", 0, "Wrote a cadir"),
     ("init --data-dir fresh", 0, "fingerprint"),
