@@ -45,7 +45,8 @@ fn each_layout_of_ca_is_adopted_whole() {
 
 #[test]
 fn files_read_the_same_however_they_were_saved_and_the_bundle_keeps_its_bytes() {
-    let forms: [fn(&str, &str) -> String; 3] = [
+    let forms: [fn(&str, &str) -> String; 4] = [
+        |path, text| if path == "inventory.txt" { text.replace('\n', "\r") } else { text.to_owned() },
         |_, text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
         |_, text| text.replace('\n', " \n\n").trim_end().to_owned(),
         |path, text| match path {
@@ -77,7 +78,7 @@ fn the_cadir_is_only_read_and_stray_files_are_passed_over() {
     }
     pupca.file("ca/signed/web.pem.bak", estate.web_before.cert.pem());
     pupca.file("ca/signed/.web.pem.swp", [0, 1, 2]);
-    pupca.cli(&["init", "--from-cadir", &arg(pupca.path("ca"))]).success();
+    pupca.cli(&["init", "--from-cadir", &arg(pupca.path("ca"))]).success().says("Adopting certificates: 4/4");
     let pupca = pupca.serving(&[]);
     assert_adopted(&pupca, &estate);
     assert!(files.iter().all(|(path, text)| read(pupca.path("ca").join(path)) == *text));

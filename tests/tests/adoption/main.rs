@@ -3,6 +3,7 @@
 mod adopt;
 mod damage;
 mod export;
+mod old_ca;
 mod round_trip;
 
 use certs_fixtures::{Cadir, Identity, Leaf, Request};

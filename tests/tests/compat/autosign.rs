@@ -39,7 +39,7 @@ fn a_list_matches_as_puppet_does() {
 
 #[test]
 fn a_list_reads_the_same_however_it_was_saved() {
-    for text in ["\u{feff}first\r\n*.test\r\n", "\n\n  first \t\n\n*.test"] {
+    for text in ["\u{feff}first\r\n*.test\r\n", "first\r# note\r*.test\r", "\n\n  first \t\n\n*.test"] {
         assert_signs(&with_list(text), &["first", "a.test"], &["other"]);
     }
 }
