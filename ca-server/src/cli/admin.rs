@@ -7,7 +7,7 @@ use super::{Context, Exit, checks::report_unknown};
 use crate::http::api::model::{Certificate, Names, Node, Outcomes, SignOrder};
 use anyhow::{Result, ensure};
 use pupca_policy::node::State;
-use pupca_policy::{Certname, Fingerprint, Role, Serial, Span, approval::SignOptions, filter::Filter};
+use pupca_policy::{Certname, Fingerprint, Role, Serial, Span, approval::SignOptions};
 use reqwest::Method;
 use std::io::IsTerminal;
 
@@ -22,6 +22,7 @@ Examples:
   pupca sign compiler1.example.com --allow-alt-names
   pupca sign --all")]
 pub struct Sign {
+    /// The certnames whose requests to sign
     #[arg(value_name = "NAME", required_unless_present = "all")]
     names: Vec<Certname>,
     /// Every pending request, except those with a reserved, disputed or doubtful name
@@ -83,6 +84,7 @@ pub struct Clean {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pupca clear-conflict web1.example.com")]
 pub struct ClearConflict {
+    /// A certname
     name: Certname,
 }
 
@@ -90,9 +92,13 @@ fn report(cx: &Context, outcomes: &Outcomes, done: &str) -> Result<Exit> {
     for failure in &outcomes.failed {
         note(format_args!("{}: {}", failure.certname, failure.detail));
     }
-    match cx.globals.json {
-        true => output::json(outcomes)?,
-        false => outcomes.done.iter().try_for_each(|name| say(format_args!("{done} {name}")))?,
+    let printed = match cx.globals.json {
+        true => output::json(outcomes),
+        false => outcomes.done.iter().try_for_each(|name| say(format_args!("{done} {name}"))),
+    };
+    // A closed pipe must not turn a failure into a quiet success.
+    if outcomes.failed.is_empty() {
+        printed?;
     }
     ensure!(outcomes.failed.iter().all(|failure| failure.status < 500), "the CA could not do it all");
     Ok(Exit::failed_if(!outcomes.failed.is_empty()))
@@ -137,11 +143,8 @@ impl Bulk {
     async fn run(self, cx: &Context, verb: &str, done: &str, applies: fn(&Node) -> bool) -> Result<Exit> {
         let has_file = self.selection.has_file();
         let selection = self.selection.selection()?;
-        ensure!(
-            !selection.names.is_empty() || selection.filter != Filter::default(),
-            "say which nodes to {verb}: give names or a filter"
-        );
-        let (client, is_explicit) = (cx.client().await?, SelectionArgs::is_explicit(&selection));
+        ensure!(!selection.is_everything(), "say which nodes to {verb}: give names or a filter");
+        let is_explicit = SelectionArgs::is_explicit(&selection);
         // A script that spells out its names has said what it means.
         let asks = !is_explicit || has_file || selection.names.len() > 1 && std::io::stdin().is_terminal();
         let (mut names, mut unknown) = (Vec::new(), Vec::new());
@@ -153,8 +156,10 @@ impl Bulk {
                 names.extend(nodes.into_iter().filter(applies).map(|node| node.certname));
                 Ok(())
             };
-            unknown = client.select(select, selection, gather).await?;
+            unknown = cx.client().await?.select(select, selection, gather).await?;
         }
+        // Other commands, and a starting server, need not wait for the answer to the question below.
+        cx.release().await;
         let exit = report_unknown(&unknown);
         if names.is_empty() {
             note(format_args!("There is nothing to {verb}. Try the same selection with `pupca list`."));
@@ -167,7 +172,9 @@ impl Bulk {
             note("Nothing was changed. Add --yes to go ahead without asking.");
             return Ok(Exit::Failed);
         }
+        let (client, spinner) = (cx.client().await?, output::spinner("Working"));
         let outcomes = client.post(&format!("/api/v1/{verb}"), &Names { names }).await?;
+        drop(spinner);
         Ok(Exit::failed_if(report(cx, &outcomes, done)? == Exit::Failed || exit == Exit::Failed))
     }
 }
@@ -180,6 +187,10 @@ impl Revoke {
                 .run(cx, "revoke", "Revoked", |node| matches!(node.state, State::Signed | State::InventoryOnly))
                 .await;
         };
+        ensure!(
+            self.bulk.selection.selection()?.is_everything(),
+            "--serial names one certificate; leave out the filters"
+        );
         let client = cx.client().await?;
         let revoked: Vec<Certificate> =
             client.json(client.request(Method::POST, &format!("/api/v1/certificates/{serial}/revoke"))).await?;

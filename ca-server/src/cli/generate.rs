@@ -15,6 +15,7 @@ Examples:
   pupca generate alice --role admin --out ~/.pupca
   pupca generate puppetdb.example.com --alt-names puppetdb,192.0.2.7 --out ./ssl")]
 pub struct Args {
+    /// Its certname
     #[arg(value_parser = Certname::strict)]
     name: Certname,
     /// Where to write NAME.pem, NAME.key and ca.pem
@@ -32,6 +33,7 @@ pub struct Args {
     /// How long it lasts [default: the server's]
     #[arg(long, value_name = "DURATION")]
     ttl: Option<Span>,
+    /// The kind of key
     #[arg(long, value_name = "TYPE", default_value = "rsa4096", value_parser = one_of(KeyType::ALL))]
     key_type: KeyType,
 }

@@ -17,15 +17,18 @@ Examples:
   pupca history --actor cert:alice --since 7d
   pupca history --limit 20 --follow")]
 pub struct Args {
+    /// Only events about this certname
     name: Option<Certname>,
     /// Such as cert:NAME, legacy:NAME, anonymous or local
     #[arg(long)]
     actor: Option<String>,
+    /// Only events of this kind
     #[arg(long, value_parser = one_of(Kind::ALL), ignore_case = true)]
     kind: Option<Kind>,
     /// A time, a date, or how long ago, such as 7d
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
+    /// Only events before then
     #[arg(long, value_name = "WHEN")]
     until: Option<String>,
     /// Only the last so many
@@ -75,6 +78,8 @@ impl Args {
         let newest = events.first().map(|newest| newest.seq);
         events.truncate(wanted);
         events.reverse();
+        cx.release().await;
+        let mut widths = Vec::new();
         let lines =
             |events: &[Event]| events.iter().try_for_each(|event| output::print(output::json_line(event)? + "\n"));
         if cx.globals.json && self.follow {
@@ -84,8 +89,10 @@ impl Args {
             array.extend(&events).and_then(|()| array.finish())?;
         } else if self.csv {
             table(&events, &["seq", "time", "kind", "certname", "serial", "actor", "reason"]).print_csv()?;
+        } else if events.is_empty() && !self.follow {
+            output::note("No events match. Try fewer filters, or check the name with `pupca list`.");
         } else {
-            table(&events, &["SEQ", "TIME", "EVENT", "NAME", "SERIAL", "ACTOR", "REASON"]).print()?;
+            table(&events, &["SEQ", "TIME", "EVENT", "NAME", "SERIAL", "ACTOR", "REASON"]).print_below(&mut widths)?;
         }
         if !self.follow {
             return Ok(Exit::Done);
@@ -93,7 +100,7 @@ impl Args {
         let mut paging = EventPaging { cursor: newest, wait: Some(25), limit: Some(PAGE), order: None };
         loop {
             let page: Page<Event> = client.page(PATH, &paging, &filter).await?;
-            if cx.globals.json { lines(&page.items) } else { table(&page.items, &[]).print() }?;
+            if cx.globals.json { lines(&page.items) } else { table(&page.items, &[]).print_below(&mut widths) }?;
             paging.cursor = page.next.map(|next| next.parse()).transpose()?;
         }
     }

@@ -2,11 +2,12 @@
 
 use super::output::{self, JsonArray, Table, date, joined, optional};
 use super::selection::{SelectionArgs, one_of};
-use super::{Context, Exit, client::PAGE};
+use super::{Context, Exit, client::Client, client::PAGE};
 use crate::http::api::model::{Node, NodeOrder, NodePaging, Request, Selection};
 use anyhow::Result;
-use pupca_policy::{Extension, PuppetOid};
+use pupca_policy::{Certname, Extension, PuppetOid, verdict::ReasonCode};
 use reqwest::Method;
+use std::collections::BTreeSet;
 
 /// List nodes, and say why each pending request waits
 #[derive(clap::Args)]
@@ -17,7 +18,8 @@ Examples:
   pupca list --sort expiry --limit 10          What expires next?
   pupca list 'web*' --extension pp_role=web --csv")]
 pub struct Args {
-    #[arg(long, default_value = "name", value_parser = one_of(NodeOrder::ALL))]
+    /// By expiry, only unrevoked certificates of this CA are listed
+    #[arg(long, value_name = "ORDER", default_value = "name", value_parser = one_of(NodeOrder::ALL))]
     sort: NodeOrder,
     /// At most this many
     #[arg(long, value_name = "COUNT")]
@@ -31,8 +33,14 @@ pub struct Args {
 
 type Column = (&'static str, fn(&Node) -> String);
 
+/// The reasons for its verdict. A second key is worth knowing of even where it does not count against a rollback.
+pub fn reason_codes(node: &Node) -> BTreeSet<ReasonCode> {
+    let conflict = (!node.conflicts.is_empty()).then_some(ReasonCode::KeyConflict);
+    node.rollback.reasons.iter().map(|reason| reason.code).chain(conflict).collect()
+}
+
 fn reasons(node: &Node) -> String {
-    joined(node.rollback.reasons.iter().map(|reason| reason.code), " ")
+    joined(reason_codes(node), " ")
 }
 
 const TABLE: &[Column] = &[
@@ -115,67 +123,98 @@ impl Advice {
     }
 }
 
-/// Why a node's request waits, and what to do about it.
-pub fn held(node: &Node) -> Option<[String; 3]> {
-    let request = node.request.as_ref()?;
-    let Advice { warnings, remedy, command } = Advice::new(node, request);
-    Some([
-        format!("{} is held ({}):", node.certname, request.reason.code),
-        format!("  {}", joined([request.reason.message.as_str()].into_iter().chain(warnings), " ")),
-        format!("  {remedy}: {command}"),
-    ])
+/// What to do about another key that asked for a certified name, whose request the CA did not keep.
+pub fn conflict_advice(node: &Node) -> Option<[String; 2]> {
+    let name = node.certname.shell();
+    (node.request.is_none() && !node.conflicts.is_empty()).then(|| {
+        [
+            format!("If the host was rebuilt: `pupca clean {name}`, or `pupca token create --name {name} --replace`."),
+            format!("If its certificate is with the right key: `pupca clear-conflict {name}`."),
+        ]
+    })
+}
+
+/// A paragraph on why a node is stuck, and what to do about it.
+pub fn print_advice(node: &Node) -> Result<()> {
+    let name = &node.certname;
+    let (heading, lines) = if let Some(request) = &node.request {
+        let Advice { warnings, remedy, command } = Advice::new(node, request);
+        let why = joined([request.reason.message.as_str()].into_iter().chain(warnings), " ");
+        (format!("{name} is held ({}):", request.reason.code), [why, format!("{remedy}: {command}")])
+    } else if let Some(lines) = conflict_advice(node) {
+        (format!("{name} was asked for by another key, which was refused (key-conflict):"), lines)
+    } else {
+        return Ok(());
+    };
+    output::say("")?;
+    output::heading(heading)?;
+    lines.iter().try_for_each(|line| output::say(format_args!("  {line}")))
+}
+
+/// Hands `each` the first `limit` nodes of a selection, a page at a time. It gives the names that are unknown.
+async fn fetch(
+    client: Client,
+    mut selection: Selection,
+    (order, limit): (NodeOrder, usize),
+    mut each: impl FnMut(Vec<Node>) -> Result<()>,
+) -> Result<Vec<Certname>> {
+    if selection.filter.name.is_none() && matches!(&*selection.names, [pattern] if pattern.literal().is_none()) {
+        selection.filter.name = selection.names.pop();
+    }
+    if selection.names.is_empty() && limit <= PAGE {
+        let paging = NodePaging { limit: Some(limit), cursor: None, order: Some(order) };
+        return each(client.page("/api/v1/nodes", &paging, &selection.filter).await?.items).map(|()| Vec::new());
+    }
+    let (mut room, mut unsorted) = (limit, Vec::new());
+    let mut pass_on = |mut nodes: Vec<Node>| {
+        nodes.truncate(room);
+        room -= nodes.len();
+        each(nodes)
+    };
+    let gather = |nodes: Vec<Node>| match order {
+        NodeOrder::Name => pass_on(nodes),
+        NodeOrder::Expiry => {
+            unsorted.extend(nodes.into_iter().filter(|node| node.current.as_ref().is_some_and(|held| !held.revoked)));
+            Ok(())
+        }
+    };
+    let unknown = client.select(|client| client.request(Method::POST, "/api/v1/select"), selection, gather).await?;
+    unsorted.sort_by_key(|node| node.current.as_ref().map(|current| current.not_after));
+    pass_on(unsorted).map(|()| unknown)
 }
 
 impl Args {
     pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let (client, selection) = (cx.client().await?, self.selection.selection()?);
-        let columns = if selection.filter.compiler == Some(true) { COMPILERS } else { TABLE };
-        let (mut rows, mut array, mut notes) =
-            (NodeTable::new(if self.csv { CSV } else { columns }), JsonArray::default(), Vec::new());
-        let mut room = self.limit.map_or(usize::MAX, usize::from);
-        let (limit, mut unknown) = (room, Vec::new());
-        let mut show = |mut nodes: Vec<Node>| {
-            nodes.truncate(room);
-            room -= nodes.len();
-            if cx.globals.json {
-                return array.extend(&nodes);
-            }
+        let (selection, json) = (self.selection.selection()?, cx.globals.json);
+        let (is_everything, is_compilers) = (selection.is_everything(), selection.filter.compiler == Some(true));
+        let mut rows =
+            if self.csv { NodeTable::csv() } else { NodeTable::new(if is_compilers { COMPILERS } else { TABLE }) };
+        let (mut array, mut stuck) = (JsonArray::default(), Vec::new());
+        let read = (!json).then(|| output::progress("Nodes read:", false));
+        let gather = |nodes: Vec<Node>| {
+            let Some(read) = &read else { return array.extend(&nodes) };
+            read.inc(nodes.len() as u64);
             nodes.iter().for_each(|node| rows.add(node));
-            notes.extend(nodes.iter().filter_map(held));
+            stuck.extend(nodes.into_iter().filter(|node| node.request.is_some() || !node.conflicts.is_empty()));
             Ok(())
         };
-        let select = |client: &super::client::Client| client.request(Method::POST, "/api/v1/select");
-        match (selection, self.sort) {
-            (Selection { names, filter, .. }, order) if names.is_empty() && limit <= PAGE => {
-                let paging = NodePaging { limit: Some(limit), cursor: None, order: Some(order) };
-                show(client.page("/api/v1/nodes", &paging, &filter).await?.items)?;
-            }
-            (selection, NodeOrder::Name) => unknown = client.select(select, selection, show).await?,
-            (selection, NodeOrder::Expiry) => {
-                let mut all = Vec::new();
-                unknown = client
-                    .select(select, selection, |nodes: Vec<Node>| {
-                        all.extend(nodes);
-                        Ok(())
-                    })
-                    .await?;
-                all.retain(|node| node.current.as_ref().is_some_and(|current| !current.revoked));
-                all.sort_by_key(|node| node.current.as_ref().map(|current| current.not_after));
-                show(all)?;
-            }
-        }
-        if cx.globals.json {
+        let wanted = (self.sort, self.limit.map_or(usize::MAX, usize::from));
+        let unknown = fetch(cx.client().await?, selection, wanted, gather).await?;
+        drop(read);
+        // A pager may take its time over the output.
+        cx.release().await;
+        if json {
             array.finish()?;
         } else if self.csv {
             rows.table.print_csv()?;
-        } else if rows.table.is_empty() {
-            output::note("No nodes.");
-        } else {
+        } else if !rows.table.is_empty() {
             rows.table.print()?;
-            for lines in notes {
-                output::say("")?;
-                lines.iter().try_for_each(output::say)?;
-            }
+            stuck.iter().try_for_each(print_advice)?;
+        } else if unknown.is_empty() {
+            output::note(match is_everything {
+                true => "No nodes yet. `pupca serve` prints the command that enrols an agent.",
+                false => "No nodes match. `pupca summary` shows what there is.",
+            });
         }
         Ok(super::checks::report_unknown(&unknown))
     }

@@ -26,6 +26,11 @@ pub fn say(text: impl Display) -> Result<()> {
     print(format!("{}\n", printable(&text.to_string())))
 }
 
+/// The same, in bold on a terminal.
+pub fn heading(text: impl Display) -> Result<()> {
+    print(format!("{}\n", console::style(printable(&text.to_string())).bold()))
+}
+
 /// One line on standard error.
 pub fn note(text: impl Display) {
     _ = writeln!(std::io::stderr(), "{}", printable(&text.to_string()));
@@ -98,7 +103,7 @@ fn tone(word: &str) -> Option<Style> {
     match word {
         "signed" | "safe" | "proven" | "would-sign" | "migrated" | "usable" => Some(Style::new().green()),
         "requested" | "unverified" | "held" => Some(Style::new().yellow()),
-        "revoked" | "unsafe" | "refused" | "conflict" => Some(Style::new().red()),
+        "revoked" | "expired" | "unsafe" | "refused" | "conflict" => Some(Style::new().red()),
         _ => None,
     }
 }
@@ -127,9 +132,14 @@ impl Table {
     }
 
     /// Prints it in aligned columns, in colour only on a terminal. An empty cell shows as `-`.
-    pub fn print(mut self) -> Result<()> {
+    pub fn print(self) -> Result<()> {
+        self.print_below(&mut Vec::new())
+    }
+
+    /// The same, in line with an earlier table, whose columns had these `widths`.
+    pub fn print_below(mut self, widths: &mut Vec<usize>) -> Result<()> {
         let width = |cell: &str| if cell.is_ascii() { cell.len() } else { measure_text_width(cell) };
-        let mut widths = vec![0; self.rows.iter().map(Vec::len).max().unwrap_or(0)];
+        widths.resize(self.rows.iter().map(Vec::len).fold(widths.len(), usize::max), 0);
         for (cell, column) in self.rows.iter_mut().flat_map(|row| row.iter_mut().zip(0..)) {
             if let std::borrow::Cow::Owned(escaped) = printable(cell) {
                 *cell = escaped;

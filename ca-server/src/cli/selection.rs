@@ -21,6 +21,7 @@ where
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
+    /// Where it stands on this CA
     #[arg(long, value_parser = one_of(State::ALL), ignore_case = true)]
     state: Option<State>,
     /// A certname, or a pattern with * and ?
@@ -32,13 +33,16 @@ pub struct FilterArgs {
     /// Certificates that expire within this long, such as 90d
     #[arg(long, value_name = "DURATION")]
     expires_within: Option<Span>,
+    /// Certificates that expire at or after this date or time
     #[arg(long, value_name = "DATE")]
     expires_after: Option<Time>,
+    /// Certificates that expire before it
     #[arg(long, value_name = "DATE")]
     expires_before: Option<Time>,
     /// Where the node gets its catalog
     #[arg(long, value_parser = one_of(Side::ALL), ignore_case = true)]
     side: Option<Side>,
+    /// Whether it proved that it holds its legacy key
     #[arg(long, value_parser = one_of(Continuity::ALL), ignore_case = true)]
     continuity: Option<Continuity>,
     /// Its rollback verdict
@@ -60,7 +64,7 @@ pub struct SelectionArgs {
     /// Certnames, or patterns with * and ?
     #[arg(id = "names", value_name = "NAME")]
     names: Vec<Pattern>,
-    /// A file of them, one to a line
+    /// A file of certnames or patterns, one to a line
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
     #[command(flatten)]

@@ -4,7 +4,7 @@ use super::output::{self, Table, joined, optional, say};
 use super::{Context, Exit, client::node_path, list};
 use crate::http::api::model::{Certificate, CertificateQuery, Identity, Node};
 use anyhow::Result;
-use pupca_policy::{Certname, Fingerprint, Serial};
+use pupca_policy::{Certname, Fingerprint, Serial, Time};
 use std::collections::BTreeSet;
 
 /// Show a node's legacy and current identity side by side, or find a certificate
@@ -15,6 +15,7 @@ Examples:
   pupca show web1.example.com --certificates
   pupca show --serial 5F3A91C04D2E7B11")]
 pub struct Args {
+    /// A certname
     #[arg(group = "what")]
     name: Option<Certname>,
     /// List every certificate that the name has had
@@ -35,14 +36,14 @@ fn halves(hash: Option<impl ToString>) -> [String; 2] {
     [first.into(), second.into()]
 }
 
-fn identities(node: &Node) -> Table {
+fn identities(node: &Node, now: Time) -> Table {
     let mut table = Table::new(&["", "LEGACY", "CURRENT"]);
     let sides = [node.legacy.as_ref(), node.current.as_ref()];
     let mut row = |label: &str, cell: &dyn Fn(&Identity) -> String| {
         let [legacy, current] = sides.map(|side| side.map(cell).unwrap_or_default());
         table.row([label.into(), legacy, current]);
     };
-    row("status", &|side| if side.revoked { "revoked" } else { "signed" }.into());
+    row("status", &|side| side.status(now).into());
     row("serial", &|side| side.serial.to_string());
     row("issuer key", &|side| side.issuer_key_id.to_string());
     row("not before", &|side| side.not_before.to_string());
@@ -60,7 +61,7 @@ fn identities(node: &Node) -> Table {
     table
 }
 
-fn print_node(node: &Node) -> Result<()> {
+fn print_node(node: &Node, now: Time) -> Result<()> {
     let mut facts = Table::new(&[]);
     let mut fact =
         |label: &str, value: Option<String>| value.into_iter().for_each(|value| facts.row([label.into(), value]));
@@ -70,7 +71,8 @@ fn print_node(node: &Node) -> Result<()> {
     fact("enrolled", node.enrolled_at.zip(node.origin).map(|(at, origin)| format!("{at} ({origin})")));
     fact("side", node.side.map(|side| side.to_string()));
     fact("continuity", Some(node.continuity.to_string()));
-    fact("last check-in", node.check_in.as_ref().map(|check_in| check_in.last_seen.to_string()));
+    let last_seen = node.check_in.as_ref().map(|check_in| check_in.last_seen);
+    fact("last check-in", last_seen.map(|at| format!("{at} ({} ago)", (now - at).rough())));
     fact("has CRL", node.check_in.as_ref().and_then(|check_in| Some(check_in.crl_number?.into())));
     node.conflicts.iter().for_each(|key| fact("also asked for by key", Some(key.to_string())));
     if let Some(request) = &node.request {
@@ -87,20 +89,19 @@ fn print_node(node: &Node) -> Result<()> {
     }
     if node.legacy.is_some() || node.current.is_some() {
         say("")?;
-        identities(node).print()?;
+        identities(node, now).print()?;
     }
-    list::held(node).map_or(Ok(()), |lines| say("").and_then(|()| lines.iter().try_for_each(say)))
+    list::print_advice(node)
 }
 
-fn print_certificates(certificates: &[Certificate]) -> Result<()> {
+fn print_certificates(certificates: &[Certificate], now: Time) -> Result<()> {
     let mut table = Table::new(&["NAME", "CA", "SERIAL", "STATUS", "NOT AFTER", "RECORDED", "BY", "REASON"]);
     for Certificate { certname, ca, identity, recorded_at, actor, reason, .. } in certificates {
-        let status = if identity.revoked { "revoked" } else { "signed" };
         let cells: [&dyn ToString; 8] = [
             &optional(certname.as_ref()),
             ca,
             &identity.serial,
-            &status,
+            &identity.status(now),
             &identity.not_after,
             recorded_at,
             actor,
@@ -118,7 +119,8 @@ impl Args {
             Some(name) if self.certificates => client.get(&node_path(name, "/certificates")).await?,
             Some(name) => {
                 let node: Node = client.get(&node_path(name, "")).await?;
-                return if cx.globals.json { output::json(&node) } else { print_node(&node) }.map(|()| Exit::Done);
+                return if cx.globals.json { output::json(&node) } else { print_node(&node, cx.clock.now()) }
+                    .map(|()| Exit::Done);
             }
             None => {
                 client
@@ -129,7 +131,7 @@ impl Args {
         match certificates.as_slice() {
             _ if cx.globals.json => output::json(&certificates)?,
             [] => output::note("No such certificate is on record. See `pupca list`."),
-            _ => print_certificates(&certificates)?,
+            _ => print_certificates(&certificates, cx.clock.now())?,
         }
         Ok(Exit::failed_if(certificates.is_empty()))
     }

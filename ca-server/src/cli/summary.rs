@@ -29,17 +29,23 @@ impl Args {
         say(count(summary.nodes, "node"))?;
         let mut totals = Table::new(&[]);
         totals.row(["state".into(), tally(&summary.states)]);
+        let (moved, movers) = (summary.progress.moved, summary.progress.moved + summary.progress.remaining);
+        if let Some(share) = (moved * 100).checked_div(movers) {
+            totals.row(["moved".into(), format!("{moved} of {movers} ({share}%)")]);
+        }
         totals.row(["held".into(), tally(&summary.held)]);
         totals.row(["rollback".into(), tally(&summary.progress.verdicts)]);
         totals.row(["reasons".into(), tally(&summary.reasons)]);
         totals.print()?;
-        if summary.progress.moved + summary.progress.remaining > 0 {
+        if movers > 0 {
             let mut roles = Table::new(&["PP_ROLE", "MOVED", "REMAINING", "SAFE", "UNVERIFIED", "UNSAFE"]);
             for (role, progress) in summary.roles.iter().chain([(&"(all)".to_owned(), &summary.progress)]) {
                 let verdicts = [Verdict::Safe, Verdict::Unverified, Verdict::Unsafe]
                     .map(|v| progress.verdicts.get(&v).copied().unwrap_or(0));
-                let numbers = [progress.moved, progress.remaining].into_iter().chain(verdicts);
-                roles.row([role.clone()].into_iter().chain(numbers.map(|number| number.to_string())));
+                let numbers = [&[progress.moved, progress.remaining][..], &verdicts].concat();
+                if numbers.iter().any(|number| *number > 0) {
+                    roles.row([role.clone()].into_iter().chain(numbers.iter().map(u64::to_string)));
+                }
             }
             say("")?;
             roles.print()?;

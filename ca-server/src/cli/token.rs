@@ -70,7 +70,10 @@ impl Command {
                         [&token.id, &token.name, &status, &used, &token.expires_at, &replaces, &alt_names];
                     table.row(cells.map(ToString::to_string));
                 }
-                table.print()?;
+                match table.is_empty() {
+                    true => note("No tokens. Make one with `pupca token create --name NAME`."),
+                    false => table.print()?,
+                }
             }
             Self::Revoke { id } => {
                 // The whole token will do too, and only its id is sent.

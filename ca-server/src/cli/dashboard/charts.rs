@@ -44,8 +44,9 @@ pub struct Slice {
 
 pub struct Column {
     pub title: String,
-    /// Written under it, if not empty.
     pub label: String,
+    /// Whether its label is kept in a narrow window.
+    pub is_major: bool,
     pub slices: [Slice; 2],
 }
 
@@ -136,10 +137,10 @@ pub fn columns(label: &str, columns: &[Column]) -> Markup {
     let (step, floor) = (100.0 / columns.len() as f64, HEADROOM + COLUMN);
     let height = |share: f64| share * COLUMN / 100.0;
     html! {
-        svg.columns role="img" aria-label=(label) width="100%" height=(floor + 24.0) {
+        svg.columns role="group" aria-label=(label) width="100%" height=(floor + 24.0) {
             @for (column, left) in columns.iter().zip((0..).map(|index| f64::from(index) * step)) {
                 @let (middle, sum) = (format!("{:.2}%", left + step / 2.0), total(&column.slices));
-                g {
+                g role="img" {
                     title { (column.title) ". " (describe(&column.slices)) }
                     @for (slice, start, length) in stacked(&column.slices, tallest) {
                         // A single certificate must show beside thousands.
@@ -148,9 +149,9 @@ pub fn columns(label: &str, columns: &[Column]) -> Markup {
                     }
                     @if sum > 0 {
                         @let top = floor - height(sum as f64 * 100.0 / tallest as f64) - 7.0;
-                        text.figure x=(middle) y=(format!("{top:.0}")) { (number(sum)) }
+                        text.figure.major[sum == tallest] x=(middle) y=(format!("{top:.0}")) { (number(sum)) }
                     }
-                    @if !column.label.is_empty() { text x=(middle) y=(floor + 18.0) { (column.label) } }
+                    text.major[column.is_major] x=(middle) y=(floor + 18.0) { (column.label) }
                 }
             }
             line x1="0" x2="100%" y1=(floor) y2=(floor) {}

@@ -22,8 +22,8 @@ pub async fn page(visit: &Visit<'_>, ca: &CaStatus) -> Result<Page> {
         @for link in &ca.chain {
             tr {
                 th scope="row" { (link.subject) }
-                td { (day(link.not_after, visit.now)) }
-                td { (or_dash(link.crl_next_update.map(|at| day(at, visit.now)))) }
+                td data-label="expires" { (day(link.not_after, visit.now)) }
+                td data-label="its CRL" { (or_dash(link.crl_next_update.map(|at| day(at, visit.now)))) }
             }
         }
     };
@@ -57,17 +57,16 @@ pub fn timeline(summary: &Summary, now: Time) -> Markup {
         let (title, label) = match at - first {
             ..0 => ("Before this quarter".into(), "Past".into()),
             QUARTERS.. => ("Later".into(), "Later".into()),
-            _ if at % 4 == 0 || at == first => (format!("Q{} {}", at % 4 + 1, at / 4), (at / 4).to_string()),
+            _ if at % 4 == 0 => (format!("Q{} {}", at % 4 + 1, at / 4), (at / 4).to_string()),
             _ => (format!("Q{} {}", at % 4 + 1, at / 4), format!("Q{}", at % 4 + 1)),
         };
         let within = months(summary).filter(|(month, _)| quarter(*month).clamp(first - 1, first + QUARTERS) == at);
-        Column { title, label, slices: series(within.map(|(_, due)| due).fold(Expiries::default(), add)) }
+        let is_major = at % 4 == 0 && (0..QUARTERS).contains(&(at - first));
+        Column { title, label, is_major, slices: series(within.map(|(_, due)| due).fold(Expiries::default(), add)) }
     };
     let columns: Vec<_> = (first - 1..=first + QUARTERS).map(column).collect();
     html! {
-        div.scroll role="region" aria-label="Expiry timeline" tabindex="0" {
-            (charts::columns("Certificates that expire in each quarter", &columns))
-        }
+        (charts::columns("Certificates that expire in each quarter", &columns))
         div.inline { (charts::legend(&series(summary.expiries.values().copied().fold(Expiries::default(), add)))) }
     }
 }

@@ -1,6 +1,6 @@
 //! The requests that wait for an admin.
 
-use super::parts::{moment, node_link, nothing, prose, relative, toned};
+use super::parts::{moment, node_link, nothing, relative, toned};
 use super::{Page, Visit};
 use crate::cli::{list::Advice, output::joined};
 use crate::http::api::model::{Node, Request};
@@ -26,7 +26,7 @@ pub async fn page(visit: &Visit<'_>) -> Result<Page> {
 pub fn details(visit: &Visit, node: &Node, request: &Request) -> Markup {
     let advice = Advice::new(node, request);
     html! {
-        p { (toned("warn", request.reason.code)) " " (prose(&request.reason.message)) }
+        p { (toned("warn", request.reason.code)) " " (request.reason.message) }
         @for warning in &advice.warnings { p.warning { (warning) } }
         dl {
             dt { "Requested" }

@@ -33,7 +33,7 @@ pub fn rows(events: &[Event], with_names: bool) -> Markup {
                 td { (moment(event.time)) }
                 td { (badge(event.kind)) }
                 @if with_names { td { (or_dash(event.certname.as_ref().map(node_link))) } }
-                td { a href=(href("history", &[("actor", &event.actor)])) { (event.actor) } }
+                td data-label="by" { a href=(href("history", &[("actor", &event.actor)])) { (event.actor) } }
                 td.text { (event.reason) @if let Some(serial) = event.serial { " " span.dim.hash { "serial\u{a0}" (serial) } } }
             }
         }

@@ -2,7 +2,7 @@
 
 use super::parts::{badge, card, day, href, moment, nothing, or_dash, prose, relative, table};
 use super::{Page, Visit, held, history, roles::role_link};
-use crate::cli::{client::node_path, output::joined};
+use crate::cli::{client::node_path, list::conflict_advice, output::joined};
 use crate::http::api::model::{Certificate, Event, Identity, Node};
 use anyhow::Result;
 use maud::{Markup, html};
@@ -25,6 +25,7 @@ pub async fn page(visit: &Visit<'_>) -> Result<Page> {
     };
     let body = html! {
         @if let Some(request) = &node.request { (card("Held request", None, held::details(visit, &node, request))) }
+        @if !node.conflicts.is_empty() { (card("Another key has asked for this name", None, rivals(&node))) }
         div.pair { (card("Can it go back?", None, rollback(&node))) (card("Migration", None, facts(&node, visit.now))) }
         @if node.legacy.is_some() || node.current.is_some() {
             div.pair {
@@ -36,6 +37,13 @@ pub async fn page(visit: &Visit<'_>) -> Result<Page> {
         (card("History", Some((&href("history", &about), "Search its history")), history::rows(&events.items, false)))
     };
     Ok(Page::new(name, lead, body))
+}
+
+fn rivals(node: &Node) -> Markup {
+    html! {
+        dl { @for key in &node.conflicts { dt { "Refused key" } dd.hash { (key) } } }
+        @for line in conflict_advice(node).iter().flatten() { p { (prose(line)) } }
+    }
 }
 
 fn rollback(node: &Node) -> Markup {
@@ -73,17 +81,8 @@ fn facts(node: &Node, now: Time) -> Markup {
                 }
                 @if let Some(number) = check_in.crl_number { dt { "Has CRL" } dd { (number.0) } }
             } @else { dd.dim { "never" } }
-            @for key in &node.conflicts { dt { "Rival key" } dd.hash { (key) } }
         }
     }
-}
-
-fn standing(identity: &Identity, now: Time) -> Markup {
-    badge(match identity {
-        Identity { revoked: true, .. } => "revoked",
-        _ if identity.not_after < now => "expired",
-        _ => "signed",
-    })
 }
 
 /// Both sides get the same rows, so that they line up.
@@ -92,7 +91,7 @@ fn identity(identity: Option<&Identity>, node: &Node, now: Time) -> Markup {
     let oids: BTreeSet<_> = node.legacy.iter().chain(&node.current).flat_map(|side| side.extensions.keys()).collect();
     html! {
         dl {
-            dt { "Status" } dd { (standing(identity, now)) }
+            dt { "Status" } dd { (badge(identity.status(now))) }
             dt { "Serial" } dd.hash { (identity.serial) }
             dt { "Valid from" } dd { (day(identity.not_before, now)) }
             dt { "Expires" } dd { (day(identity.not_after, now)) }
@@ -111,10 +110,10 @@ fn issued(certificates: &[Certificate], now: Time) -> Markup {
             tr {
                 th.hash scope="row" { (identity.serial) }
                 td { (ca) }
-                td { (standing(identity, now)) }
-                td { (day(identity.not_after, now)) }
-                td { (moment(*recorded_at)) }
-                td { (actor) }
+                td { (badge(identity.status(now))) }
+                td data-label="expires" { (day(identity.not_after, now)) }
+                td data-label="recorded" { (moment(*recorded_at)) }
+                td data-label="by" { (actor) }
             }
         }
     };

@@ -2,6 +2,7 @@
 
 use super::parts::{badge, day, node_link, nothing, number, or_dash, table};
 use super::{Page, Visit, roles::role_link};
+use crate::cli::list::reason_codes;
 use crate::cli::output::{count, joined};
 use crate::http::api::model::{Node, NodeOrder};
 use crate::migration::summary::Summary;
@@ -61,14 +62,14 @@ pub fn rows(visit: &Visit, nodes: &[Node]) -> Markup {
         @for node in nodes {
             tr {
                 th scope="row" { (node_link(&node.certname)) }
-                td.role { (or_dash(node.puppet_role().map(role_link))) }
+                td.role data-label="role" { (or_dash(node.puppet_role().map(role_link))) }
                 td { (badge(node.state)) }
-                td { (or_dash(node.current.as_ref().map(|current| day(current.not_after, visit.now)))) }
-                td { (or_dash(node.side.map(Side::code))) }
-                td { (node.continuity) }
-                td {
+                td data-label="expires" { (or_dash(node.current.as_ref().map(|current| day(current.not_after, visit.now)))) }
+                td data-label="side" { (or_dash(node.side.map(Side::code))) }
+                td data-label="continuity" { (node.continuity) }
+                td data-label="rollback" {
                     (badge(node.rollback.verdict)) " "
-                    span.dim { (joined(node.rollback.reasons.iter().map(|reason| reason.code), ", ")) }
+                    span.dim { (joined(reason_codes(node), ", ")) }
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The first page: the whole migration at a glance.
 
 use super::charts::{self, Paint, Slice};
-use super::parts::{card, href, node_link, nothing, number, prose, relative, tone, toned};
+use super::parts::{card, href, node_link, nothing, number, relative, tone, toned};
 use super::{Page, Visit, expiry, roles};
 use crate::http::api::model::{self, Node};
 use crate::migration::summary::Summary;
@@ -113,7 +113,7 @@ fn waiting(visit: &Visit, nodes: &[Node]) -> Markup {
             @for (node, request) in nodes.iter().filter_map(|node| Some((node, node.request.as_ref()?))) {
                 li {
                     div { (node_link(&node.certname)) span.dim { (relative(request.requested_at, visit.now)) } }
-                    p.dim { (prose(&request.reason.message)) }
+                    p.dim { (request.reason.message) }
                 }
             }
         }

@@ -10,16 +10,18 @@ use pupca_policy::verdict::Verdict;
 
 pub async fn page(visit: &Visit<'_>) -> Result<Page> {
     let summary: Summary = visit.client.get("/api/v1/summary").await?;
-    let columns = ["Role", "Progress", "#Moved", "#Remaining", "#Safe", "#Unverified", "#Unsafe", "Can it go back?"];
+    let columns =
+        ["Role", "Progress", "#Nodes", "#Moved", "#Remaining", "#Safe", "#Unverified", "#Unsafe", "Can it go back?"];
     let rows = html! {
         @for (role, progress) in &summary.roles {
             tr {
-                th scope="row" { (role_link(role)) }
+                th.role scope="row" { (role_link(role)) }
                 td.chart { div { (charts::bar(&moves(progress))) span { (charts::share(&moves(progress))) } } }
-                td.number { (number(progress.moved)) }
-                td.number { (number(progress.remaining)) }
+                td.number data-label="nodes" { (number(progress.verdicts.values().sum())) }
+                td.number data-label="moved" { (number(progress.moved)) }
+                td.number data-label="remaining" { (number(progress.remaining)) }
                 @for slice in verdicts(progress, Some(role)) {
-                    td.number {
+                    td.number data-label=(slice.label.to_lowercase()) {
                         @match slice.href.filter(|_| slice.count > 0 && !role.is_empty()) {
                             Some(href) => a href=(href) { (number(slice.count)) },
                             None => span.dim[slice.count == 0] { (number(slice.count)) },

@@ -12,11 +12,14 @@ use super::answer::{self, JSON, translate};
 use crate::authority::{Authority, Error, Result};
 use crate::migration::survey::Survey;
 use anyhow::Context as _;
-use axum::http::StatusCode;
+use axum::extract::{MatchedPath, Request};
+use axum::http::{Method, StatusCode};
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::{Router, routing::get};
 use model::Problem;
-use std::sync::Arc;
+use serde_json::Value;
+use std::sync::{Arc, LazyLock};
 use tokio_util::sync::CancellationToken;
 use utoipa::OpenApi;
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
@@ -118,9 +121,24 @@ fn document(mut document: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi 
     document
 }
 
+/// Refuses a query on a route that takes none. Ignoring one would turn `?dry_run=true` into the real thing.
+async fn refuse_stray_query(path: MatchedPath, request: Request, next: Next) -> Response {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(|| serde_json::json!(routes().into_openapi()));
+    let takes_query = |method: &Method| {
+        let method = if method == Method::HEAD { "get" } else { &method.as_str().to_lowercase() };
+        let parameters = DOCUMENT["paths"][path.as_str()][method]["parameters"].as_array();
+        parameters.is_some_and(|all| all.iter().any(|parameter| parameter["in"] == "query"))
+    };
+    if request.uri().query().is_some_and(|query| !query.is_empty()) && !takes_query(request.method()) {
+        return problem(StatusCode::BAD_REQUEST, "This route takes no query. See /api/v1/openapi.json.".into());
+    }
+    next.run(request).await
+}
+
 pub(super) fn router(context: Context) -> Router {
     let describe = async || Json(document(routes().into_openapi()));
     Router::from(routes())
+        .route_layer(middleware::from_fn(refuse_stray_query))
         .route("/api/v1/openapi.json", get(describe))
         .fallback(async || problem(StatusCode::NOT_FOUND, "There is no such route. See /api/v1/openapi.json.".into()))
         .method_not_allowed_fallback(async || {

@@ -122,6 +122,15 @@ fn extensions(all: &[Extension]) -> Extensions {
 }
 
 impl Identity {
+    /// `signed`, `revoked` or `expired`.
+    pub fn status(&self, now: Time) -> &'static str {
+        match self.revoked {
+            true => "revoked",
+            false if self.not_after < now => "expired",
+            false => "signed",
+        }
+    }
+
     pub(super) fn new(identity: &pupca_policy::Identity, revoked: bool) -> Self {
         let pupca_policy::Identity {
             serial, fingerprint, public_key_sha256, issuer_key_id, not_before, not_after, ..
@@ -218,6 +227,12 @@ pub struct Selection {
     #[schema(minimum = 1, maximum = 1000)]
     pub limit: Option<usize>,
     pub cursor: Option<String>,
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        self.names.is_empty() && self.filter == Filter::default()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
