@@ -31,6 +31,8 @@ impl Log {
                 .mode(files::PRIVATE)
                 .open(path)?;
             let mut log = Self { file, path: path.into(), length: 0, checksum: Default::default(), ragged: false };
+            // A process that was killed may have written records that it never synced, and they are about to be served.
+            log.sync()?;
             log.measure()?;
             io::Result::Ok(log)
         };

@@ -63,6 +63,14 @@ async fn patiently<T>(call: impl Future<Output = Result<T, tokio_postgres::Error
     Ok(tokio::time::timeout(PATIENCE, call).await.map_err(|_| Error::Database("it does not answer".into()))??)
 }
 
+/// Sends two calls, in order, without waiting in between. That halves the round trips made while holding the lock.
+async fn pipelined<A, B>(
+    first: impl Future<Output = Result<A, tokio_postgres::Error>>,
+    second: impl Future<Output = Result<B, tokio_postgres::Error>>,
+) -> Result<(A, B)> {
+    patiently(async { tokio::try_join!(biased; first, second) }).await
+}
+
 impl DatabaseArgs {
     pub fn database(&self) -> anyhow::Result<Option<Database>> {
         let Some(url) = &self.database_url else { return Ok(None) };
@@ -83,6 +91,10 @@ impl DatabaseArgs {
             let plain = self.database_ca.is_none() && config.get_hosts().iter().all(is_local);
             config.ssl_mode(if plain { SslMode::Disable } else { SslMode::Require });
         }
+        ensure!(
+            self.database_ca.is_none() || config.get_ssl_mode() != SslMode::Disable,
+            "--database-ca asks for TLS and the URL has sslmode=disable; remove one of them"
+        );
         config.application_name("pupca").connect_timeout(PATIENCE / 2);
         let mut roots = rustls::RootCertStore::empty();
         if let Some(path) = &self.database_ca {
@@ -228,10 +240,9 @@ impl Journal for PostgresJournal {
             self.session = Some(self.runtime.block_on(self.begin_session(head))?);
         }
         self.in_session(async |Session { client, select, .. }| {
-            if exclusive {
-                patiently(client.batch_execute(LOCK)).await?;
-            }
-            let mut rows = std::pin::pin!(patiently(client.query_raw(select, [head.seq.cast_signed()])).await?);
+            let lock = async { if exclusive { client.batch_execute(LOCK).await } else { Ok(()) } };
+            let ((), rows) = pipelined(lock, client.query_raw(select, [head.seq.cast_signed()])).await?;
+            let mut rows = std::pin::pin!(rows);
             let mut lines = Vec::new();
             while let Some(row) = patiently(rows.try_next()).await? {
                 lines.extend(row.try_get::<_, &str>(0)?.as_bytes());
@@ -250,8 +261,8 @@ impl Journal for PostgresJournal {
             if rows.is_empty() {
                 return patiently(client.batch_execute("ROLLBACK")).await;
             }
-            patiently(client.execute(insert, &[&head.seq.cast_signed(), &rows])).await?;
-            patiently(client.batch_execute("NOTIFY pupca; COMMIT")).await
+            let commit = client.batch_execute("NOTIFY pupca; COMMIT");
+            pipelined(client.execute(insert, &[&head.seq.cast_signed(), &rows]), commit).await.map(drop)
         })?;
         Ok(log.append(lines, false)?)
     }
