@@ -105,7 +105,7 @@ service:
   annotations: {}
   loadBalancerClass: ""
   loadBalancerSourceRanges: []
-  # Local keeps the agents' addresses in the audit trail.
+  # Local keeps the agents' addresses, which networkPolicy.from needs.
   externalTrafficPolicy: Local
 
 # TLS passthrough by ingress-nginx, which must run with --enable-ssl-passthrough.

@@ -1,6 +1,6 @@
 secrets:
   pupca-database:
-    uri: postgres://pupca:PASSWORD@postgres.example.com/pupca?sslmode=require
+    uri: postgres://pupca:PASSWORD@postgres.example.com/pupca
   pupca-signing-ca:
     tls.crt: |
       (the signing CA's certificate)

@@ -1,10 +1,11 @@
 //! The helmfile example: replicas on PostgreSQL, and compilers that enrol by service account.
 
-use std::os::unix::process::CommandExt;
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
+use std::thread;
 
 use certs_fixtures::{Cadir, Cert, Crl, Key, Request, YEAR, now};
-use pupca_tests::{Call, Process, eventually, read, run, unused_port, write};
+use pupca_tests::{Call, Postgres, eventually, read, run};
 use serde_json::{Value, json};
 
 use super::namespace::{NODE, Namespace, image_values};
@@ -12,11 +13,14 @@ use crate::project;
 
 pub fn helmfile_starts_replicas_that_enrol_compilers() {
     let site = Namespace::new("puppet");
-    let (_postgres, _folder, url) = postgres(&site);
+    let postgres = Postgres::running_with_tls();
+    relay(postgres.port());
+    let url = format!("{}?hostaddr={NODE}", postgres.database());
     let chain = Cadir::two_tier().chain;
     let signing = json!({"tls.crt": chain[0].cert.pem(), "tls.key": chain[0].key.pem(), "ca.crt": chain[1].cert.pem()});
     let private = json!({
         "secrets": {"pupca-database": {"uri": url}, "pupca-signing-ca": signing},
+        "database": {"ca": read(postgres.ca_file())},
         "ca": {"parentCrls": chain[1].crl(1, &[], now() + 5 * YEAR).pem()},
         "image": image_values(), "resources": {"requests": {"cpu": "10m"}}, "shutdownDelaySeconds": 2,
     });
@@ -98,19 +102,17 @@ fn only_the_right_token_enrols(site: &Namespace) {
     assert!(enrols(Request::new("compiler-right"), &right));
 }
 
-fn postgres(site: &Namespace) -> (Process, tempfile::TempDir, String) {
-    const NOBODY: u32 = 65_534;
-    let (folder, port) = (tempfile::tempdir().unwrap(), unused_port().to_string());
-    std::os::unix::fs::chown(folder.path(), Some(NOBODY), None).unwrap();
-    let program = |name: &str| {
-        let mut command = Command::new(name);
-        command.uid(NOBODY).current_dir(folder.path()).env("PGDATA", folder.path());
-        command
+/// Makes a loopback port reachable from pods, at the node's address.
+fn relay(port: u16) {
+    let listener = TcpListener::bind((NODE, port)).unwrap();
+    let pump = |mut from: TcpStream, mut to: TcpStream| {
+        thread::spawn(move || (std::io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
     };
-    run(program("initdb").args(["--username", "pupca", "--auth", "trust", "--no-sync"])).success();
-    write(folder.path().join("pg_hba.conf"), "host all pupca all trust\n");
-    let log = site.path("postgres.log");
-    let server = Process::start(program("postgres").args(["-h", NODE, "-p", &port, "-k", ""]), &log, &log);
-    eventually("PostgreSQL is ready", || read(&log).contains("ready to accept connections"));
-    (server, folder, format!("postgres://pupca@{NODE}:{port}/postgres?sslmode=disable"))
+    thread::spawn(move || {
+        for pod in listener.incoming().flatten() {
+            let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else { return };
+            pump(pod.try_clone().unwrap(), server.try_clone().unwrap());
+            pump(server, pod);
+        }
+    });
 }

@@ -225,3 +225,19 @@ fn a_revoked_compiler_does_not_enrol_again_but_still_follows_the_crl() {
     eventually("the CRL arrives", || pod.crl().revokes(&agent.cert));
     assert!(ca.client().certificate(Pod::NAME).is_none());
 }
+
+#[test]
+fn dead_compilers_are_cleaned_away_without_the_living_or_the_agents() {
+    let ca = Pupca::autosigning();
+    ca.enrol("web1");
+    let [dead, living] = [Pod::new(&ca), Pod::new(&ca)];
+    dead.once(&[]).success();
+    living.once(&[]).success();
+    ca.advance_clock(31 * DAY);
+    living.once(&[]).success();
+
+    ca.cli(&["clean", "--compilers", "--unseen-for", "30d", "--yes"]).success();
+    assert_eq!(ca.client().crl().serials(), [dead.certificate().serial()]);
+    let listed = ca.cli(&["list", "--compilers"]).success().says(&living.certificate().name());
+    assert!(!listed.stdout.contains("web1"), "{}", listed.stdout);
+}
