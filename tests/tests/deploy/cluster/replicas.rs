@@ -5,7 +5,8 @@ use std::process::Command;
 use std::thread;
 
 use certs_fixtures::{Cadir, Cert, Crl, Key, Request, YEAR, now};
-use pupca_tests::{Call, Postgres, eventually, read, run};
+use pupca_tests::postgres::Postgres;
+use pupca_tests::{Call, eventually, read, run};
 use serde_json::{Value, json};
 
 use super::namespace::{NODE, Namespace, image_values};
