@@ -1,5 +1,7 @@
 //! Making a CA: a new one, one from existing certificates, or an adopted cadir.
 
+pub mod placing;
+
 use super::{adopt, chain::installation, custody::Custody};
 use crate::files;
 use crate::ledger::{DataDir, Draft, Store};
@@ -64,7 +66,7 @@ impl Creation {
         progress: &dyn Fn(u64, u64),
     ) -> Result<bool> {
         let (dir, outside) = (&store.claim.dir, custody.outside().await?);
-        require_no_trace(dir)?;
+        make_room(dir)?;
         // `ca csr` leaves a key there for the certificate that is now being given.
         let waiting = dir.ca_key().exists().then(|| dir.ca_key());
         if let Some(path) = waiting.as_ref().filter(|_| outside.is_some() || self.ca_cert.is_none()) {
@@ -97,18 +99,17 @@ impl Creation {
             fresh
         };
 
-        files::create_private_dir(&dir.keys())?;
-        let keys = [(dir.ca_key(), &fresh.key), (dir.root_key(), &fresh.root_key)];
-        let keys: Vec<_> = keys.iter().filter_map(|(path, key)| Some((path, key.as_ref()?))).collect();
-        let stored = keys.iter().try_for_each(|(path, key)| custody.store(path, key));
-        let was_stored = stored.is_ok();
-        let installed = async { stored.map(|()| draft)?.install().await }.await;
-        if !matches!(installed, Ok(true)) {
-            // After an error the journal may be in place, or committed, all the same. Then its keys must stay.
-            let may_be_in_use =
-                was_stored && installed.is_err() && (store.database.is_some() || dir.journal().exists());
-            keys.iter().filter(|_| !may_be_in_use).for_each(|(path, _)| _ = std::fs::remove_file(path));
-            return installed;
+        let store_keys = || {
+            let keys = [(dir.ca_key(), &fresh.key), (dir.root_key(), &fresh.root_key)];
+            keys.iter().try_for_each(|(path, key)| key.iter().try_for_each(|key| custody.store(path, key)))
+        };
+        // A key that was there before is not this attempt's to clear away.
+        let is_installed = match fresh.key {
+            Some(_) => placing::install(store, draft, store_keys).await?,
+            None => draft.install().await?,
+        };
+        if !is_installed {
+            return Ok(false);
         }
         files::replace(&dir.bundle(), &fresh.chain.bundle, files::PUBLIC)?;
         Ok(true)
@@ -117,7 +118,7 @@ impl Creation {
     /// A request for the certificate of a CA that is yet to be made. Its key waits in the data directory.
     pub async fn request(&self, store: &Store, custody: &Custody) -> Result<Vec<u8>> {
         let (dir, name) = (&store.claim.dir, self.name(&suffix())?);
-        require_no_trace(dir)?;
+        make_room(dir)?;
         if let Some(signer) = custody.outside().await? {
             return issue::ca_request(&name, None, &*signer).await;
         }
@@ -176,7 +177,9 @@ fn suffix() -> String {
     const_hex::encode(pki::random::<6>())
 }
 
-fn require_no_trace(dir: &DataDir) -> Result<()> {
+/// Clears away an interrupted attempt, but refuses a directory in which a CA has lived.
+fn make_room(dir: &DataDir) -> Result<()> {
+    placing::recover(dir)?;
     ensure!(
         !dir.bundle().exists(),
         "{} exists, so a CA has been here and its journal is gone; restore a backup, or start in an empty directory",

@@ -2,7 +2,7 @@
 
 use super::backup::archive::{self, Contents};
 use super::{Context, Exit, output};
-use crate::authority::create::ACTOR;
+use crate::authority::create::{ACTOR, placing};
 use crate::files;
 use crate::http::api::model::CaStatus;
 use crate::ledger::{Draft, Event, Store};
@@ -78,33 +78,27 @@ impl Args {
         let reason = format!("restored from a backup of {}", contents.manifest.created_at);
         draft.push(ACTOR, &[Event::CrlAdvanced { number }.because(reason)], now)?;
 
-        let copied =
-            archive::COPIED.iter().filter_map(|name| Some((cx.dir.path().join(name), contents.files.get(name)?)));
-        let copied: Vec<_> = copied.collect();
-        let installed = async {
-            files::create_private_dir(&cx.dir.keys())?;
-            copied.iter().try_for_each(|(path, content)| files::replace(path, content, files::PRIVATE))?;
-            ensure!(draft.install().await?, DATABASE_IN_USE);
-            Ok(())
+        let copy = || {
+            let mut copied = contents.files.iter().filter(|(name, _)| archive::COPIED.contains(name));
+            copied.try_for_each(|(name, content)| files::replace(&cx.dir.path().join(name), content, files::PRIVATE))
         };
-        // The backup still has the keys, and an empty directory lets the restore be tried again.
-        installed.await.inspect_err(|_| {
-            copied.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
-            _ = std::fs::remove_file(cx.dir.last_seen());
-            _ = std::fs::remove_dir(cx.dir.keys());
-        })?;
+        ensure!(placing::install(store, draft, copy).await?, DATABASE_IN_USE);
         Ok(contents)
     }
 }
 
 async fn require_empty(store: &Store) -> Result<()> {
-    let dir = store.claim.dir.path();
-    for entry in dir.read_dir().with_context(|| format!("cannot read {}", dir.display()))? {
-        let name = entry?.file_name();
-        // A new volume has the first, and an interrupted restore leaves the second.
-        let is_litter = name == "lost+found" || name.as_encoded_bytes().starts_with(b".tmp");
-        ensure!(is_litter, "{} is not empty: it holds {name:?}; restore into a new directory", dir.display());
+    let dir = &store.claim.dir;
+    if !dir.journal_or_copy().exists() {
+        ensure!(!store.has_ca().await?, DATABASE_IN_USE);
+        placing::recover(dir)?;
     }
-    ensure!(!store.has_ca().await?, DATABASE_IN_USE);
+    let path = dir.path().display();
+    for entry in dir.path().read_dir().with_context(|| format!("cannot read {path}"))? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        // A new volume has the first, and an interrupted restore leaves the others.
+        let is_litter = ["lost+found", ".tmp", placing::ABANDONED].iter().any(|start| name.starts_with(start));
+        ensure!(is_litter, "{path} is not empty: it holds {name:?}; restore into a new directory");
+    }
     Ok(())
 }
