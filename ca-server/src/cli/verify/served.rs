@@ -77,8 +77,9 @@ impl Served {
 
     /// `audit` must have been read afterwards, so that it has all that the CA knew.
     pub fn compare(&self, audit: &Audit) -> Result<Vec<String>> {
+        let mut faults = Vec::new();
         if !audit.holds(self.last.head_hash.parse()?)? {
-            return Ok(vec![format!("the journal lacks record {}, which the server has", self.last.head_seq)]);
+            faults.push(format!("the journal lacks record {}, which the server has", self.last.head_seq));
         }
         let recorded = &audit.snapshot.nodes;
         let names: BTreeSet<_> = recorded.keys().chain(self.nodes.keys()).collect();
@@ -86,11 +87,9 @@ impl Served {
             !audit.late_names.contains(*name)
                 && recorded.get(*name).map(Row::recorded).as_ref() != self.nodes.get(*name)
         };
-        let mut faults: Vec<_> = names
-            .into_iter()
-            .filter(differs)
-            .map(|name| format!("the index and the journal differ on {name}"))
-            .collect();
+        faults.extend(
+            names.into_iter().filter(differs).map(|name| format!("the index and the journal differ on {name}")),
+        );
         if let Ok(text) = &self.crl {
             match Crl::newest_by(audit.chain.signer(), &Crl::parse_all(text.as_bytes())?) {
                 Some(crl) => faults.extend(self.compare_crl(crl, audit)),
