@@ -121,14 +121,15 @@ impl SelectionArgs {
         let mut names = self.names;
         if let Some(path) = &self.file {
             let (text, before) = (files::read_text(path)?, names.len());
-            for (line, number) in text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..) {
+            for (line, number) in pupca_policy::lines(&text) {
+                let line = line.split('#').next().unwrap_or_default().trim();
                 let place = || format!("{}: line {number}", path.display());
                 ensure!(
                     !line.contains([' ', '\t', ',', ';', '"']),
                     "{}: put one name on each line, with nothing else",
                     place()
                 );
-                names.extend((!line.is_empty()).then(|| line.parse().with_context(place)).transpose()?);
+                names.push(line.parse().with_context(place)?);
             }
             // No names would mean every node.
             ensure!(names.len() > before, "{} holds no names", path.display());

@@ -6,8 +6,9 @@ use crate::http::answer::{self, ADMIN_BODY};
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::request::Parts;
 use pupca_policy::{Invalid, access::Action};
-use serde::de::DeserializeOwned;
-use std::sync::Arc;
+use serde::de::{DeserializeOwned, MapAccess, Visitor, value::MapAccessDeserializer};
+use serde::{Deserialize, Deserializer};
+use std::{marker::PhantomData, sync::Arc};
 
 const DEFAULT_LIMIT: usize = 100;
 pub(super) const MAX_LIMIT: usize = 1000;
@@ -21,7 +22,9 @@ pub(super) struct Admin(pub String);
 /// The one variable part of the path.
 pub(super) struct Named<T>(pub T);
 
-pub(super) struct Body<T>(pub T);
+#[derive(Deserialize)]
+#[serde(transparent, bound = "T: DeserializeOwned")]
+pub(super) struct Body<T>(#[serde(deserialize_with = "object")] pub T);
 
 /// The query string, as paging and the rest. An unknown parameter is an error.
 pub(super) struct Query<P, F>(pub P, pub F);
@@ -66,8 +69,27 @@ impl<T: DeserializeOwned> FromRequest<Context> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &Context) -> Result<Self> {
-        answer::read_json(request.into_body(), ADMIN_BODY).await.map(Self)
+        answer::read_json(request.into_body(), ADMIN_BODY).await
     }
+}
+
+/// serde would also read a struct from an array of its fields, which the OpenAPI document does not offer.
+pub(super) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<T, D::Error> {
+    struct Fields<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
+            T::deserialize(MapAccessDeserializer::new(fields))
+        }
+    }
+
+    input.deserialize_map(Fields(PhantomData))
 }
 
 impl<P: DeserializeOwned, F: DeserializeOwned> FromRequestParts<Context> for Query<P, F> {
@@ -87,6 +109,6 @@ impl<P: DeserializeOwned, F: DeserializeOwned> FromRequestParts<Context> for Que
 }
 
 /// For a route that takes no parameters of one kind.
-#[derive(serde::Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}

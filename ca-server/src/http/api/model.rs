@@ -1,5 +1,6 @@
 //! The API's objects. The CLI and the dashboard read the same types.
 
+use super::extract::object;
 use crate::ledger::Kind;
 use crate::migration::{check_in::CrlNumber, summary::Dependents, survey::Survey};
 use pupca_policy::approval::{SignOptions, Usage};
@@ -223,6 +224,7 @@ pub struct NodePaging {
 pub struct Selection {
     /// Certnames or patterns, of which a node must match one. None means every node.
     pub names: Vec<Pattern>,
+    #[serde(deserialize_with = "object")]
     pub filter: Filter,
     #[schema(minimum = 1, maximum = 1000)]
     pub limit: Option<usize>,
@@ -340,6 +342,7 @@ pub struct SignOrder {
     pub names: Vec<Certname>,
     /// In place of names: every pending request that needs no special attention.
     pub all: bool,
+    #[serde(deserialize_with = "object")]
     pub options: SignOptions,
 }
 
