@@ -24,11 +24,12 @@ module PuppetX
         parse(https.fetch('/puppet-ca/v1/certificate/ca'))
       end
 
-      # Gives `current` a key and a certificate, on the strength of the `legacy` identity.
+      # Gives `current` a key and a certificate, on the strength of the `legacy` identity. A node that is being
+      # rescued from a broken legacy ssldir has none, and must still be able to return to the certificate it has here.
       def enrol(current, legacy)
         current.prepare(cacerts)
         current.refresh_crl
-        answer = request(current, legacy)
+        answer = request(current, (legacy if legacy.enrolled?))
         certificate = download
         raise Puppet::Error, unsigned(answer) unless certificate&.check_private_key(current.key)
 

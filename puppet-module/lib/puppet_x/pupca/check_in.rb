@@ -62,7 +62,7 @@ module PuppetX
 
       # The node enrolled anonymously. The same request, sent with the legacy certificate, shows who it was.
       def confirm
-        Https.body(@node.authority.request(current, legacy)) if legacy&.certificate && current.certificate
+        Https.body(@node.authority.request(current, legacy)) if legacy&.enrolled? && current.enrolled?
       rescue StandardError => e
         @resource.warning("Could not confirm this node's enrolment: #{e.message}")
       end

@@ -52,7 +52,7 @@ module PuppetX
       def default(name)
         settings = Puppet.settings
         packaged = (settings.searchpath - settings.configsearchpath).map { |source| settings.searchpath_values(source) }
-        packaged.filter_map { |values| values.lookup(name) }.first || settings.setting(name).default
+        packaged.filter_map { |values| values.lookup(name) }.first || Array(settings.setting(name).default).join(',')
       end
 
       def written(name)

@@ -33,6 +33,10 @@ module PuppetX
         nil
       end
 
+      def enrolled?
+        !certificate.nil? && File.exist?(settings['hostprivkey'])
+      end
+
       def key
         files.load_private_key(Puppet[:certname], required: true, password: password)
       end

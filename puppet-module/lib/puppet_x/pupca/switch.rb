@@ -88,7 +88,7 @@ module PuppetX
       # So would a flag in the agent's cron job or service unit.
       def check_command_line
         flags = Conf::MANAGED.select { |name| Puppet.settings.set_by_cli?(name) }
-        flag = flags.find { |name| Puppet[name].to_s != target.settings[name] }
+        flag = flags.find { |name| Array(Puppet[name]).join(',') != target.settings[name] }
         raise Puppet::Error, "the agent runs with --#{flag}, which overrides puppet.conf: move it there" if flag
       end
 
