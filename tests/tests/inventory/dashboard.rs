@@ -95,7 +95,8 @@ fn the_pages_show_the_estate_and_their_links_lead_somewhere() {
     page("held").says("pupca sign lb001.fra.example.com --allow-alt-names --fingerprint");
     page("history?actor=cert:alice&kind=revoked").says("web052.fra.example.com");
     assert_eq!(nodes_on(&page("expiry"))[..2], ["puppetdb.example.com", "ci001.fra.example.com"]);
-    let found = page("nodes?q=+ORKER0&verdict=unsafe&reason=&extension=pp_datacenter%3Dams").says("2 nodes");
+    let found =
+        page("nodes?q=+ORKER0&role=worker&verdict=unsafe&reason=&extension=pp_datacenter%3Dams").says("2 nodes");
     assert_eq!(nodes_on(&found), ["worker009.ams.example.com", "worker012.ams.example.com"]);
 
     let node = pupca.node("worker012.ams.example.com");

@@ -195,9 +195,10 @@ fn failure(error: &anyhow::Error) -> (StatusCode, String) {
     let status = status.unwrap_or(StatusCode::BAD_GATEWAY);
     let title = match status {
         StatusCode::BAD_REQUEST => "That query is not understood",
+        StatusCode::FORBIDDEN => "The CA refuses these credentials",
         StatusCode::NOT_FOUND => "Not found",
         _ => "The CA did not answer",
     };
     let body = maud::html! { section.card { p { (parts::prose(&format!("{error:#}"))) } } };
-    (status, Page::new(title, "Go back and change it, or choose a page above.", body).finish("error", None))
+    (status, Page::new(title, status.to_string(), body).finish("error", None))
 }

@@ -16,10 +16,11 @@ const FIELDS: [&str; 8] = ["q", "role", "state", "side", "continuity", "verdict"
 
 pub async fn page(visit: &Visit<'_>) -> Result<Page> {
     let name = visit.get("q").map(|q| if q.contains(['*', '?']) { q.into() } else { format!("*{}*", q.trim()) });
-    let extension = visit.get("role").map(|role| format!("pp_role={role}"));
-    let mut filter = visit.without(&["q", "role", "sort", "cursor"]);
+    let role = visit.get("role").map(|role| format!("pp_role={role}"));
+    let extension = joined(visit.get("extension").into_iter().chain(role.as_deref()), ",");
+    let mut filter = visit.without(&["q", "role", "extension", "sort", "cursor"]);
     filter.extend(name.as_deref().map(|name| ("name", name)));
-    filter.extend(extension.as_deref().map(|extension| ("extension", extension)));
+    filter.extend((!extension.is_empty()).then_some(("extension", &*extension)));
     let order = visit.get("sort").map_or(Ok(NodeOrder::Name), str::parse)?;
     let (nodes, summary) = tokio::try_join!(
         visit.listing::<Node>("/api/v1/nodes", order.code(), &filter),
