@@ -15,6 +15,7 @@ pub struct Plan {
     pub rounds: usize,
     pub enrolments_per_round: usize,
     pub polls_per_round: usize,
+    /// wrk counts its first handshakes in this time, so a short one would be unfair to the slower server.
     pub look_up_seconds_per_round: usize,
     pub revocations_per_round: usize,
     /// Agents enrolling at the same moment, in each storm.
@@ -30,7 +31,7 @@ impl Plan {
         rounds: 3,
         enrolments_per_round: 400,
         polls_per_round: 1_500,
-        look_up_seconds_per_round: 2,
+        look_up_seconds_per_round: 4,
         revocations_per_round: 30,
         storms: [64, 512],
     };

@@ -66,6 +66,7 @@ impl Figure {
 /// Gives each server the same work. They take turns, so that a slow spell of the machine falls on them all.
 pub fn measure<const N: usize>(plan: &Plan, mut servers: [Server; N]) -> [Figures; N] {
     let requests = requests::prepared(plan);
+    let has_jvm = servers.iter().any(|server| server.replicas().is_empty());
     let mut samples: [Samples; N] = std::array::from_fn(|_| Vec::new());
     let mut in_rounds = |what: &str, warm_rounds: usize, work: &dyn Fn(&Server, usize) -> Samples| {
         progress(what);
@@ -81,7 +82,9 @@ pub fn measure<const N: usize>(plan: &Plan, mut servers: [Server; N]) -> [Figure
         enrolments(server, batches[2 * round], batches[2 * round + 1])
     });
     in_rounds("polling the CRL", plan.warm_rounds, &|server, _| polls(server, plan.polls_per_round));
-    in_rounds("looking up", plan.warm_rounds, &|server, _| look_ups(server, plan.look_up_seconds_per_round));
+    in_rounds("looking up", if has_jvm { plan.warm_rounds } else { 1 }, &|server, _| {
+        look_ups(server, plan.look_up_seconds_per_round)
+    });
     in_rounds("revoking", plan.warm_rounds, &|server, round| revocations(server, plan.revocations_per_round, round));
     in_rounds("listing", 1, &|server, _| vec![(Figure::List, listing(server))]);
 
@@ -198,6 +201,7 @@ fn look_ups(server: &Server, seconds: usize) -> Samples {
         wrk.arg(server.estate.certificates.to_string()).env("OPENSSL_CONF", "/dev/null").current_dir(dir.path());
         let printed = run(&mut wrk).success().stdout;
         let summary: WrkSummary = serde_json::from_str(printed.lines().last().unwrap_or_default()).expect("a summary");
+        assert!(summary.requests > 0.0, "nothing was answered in {seconds} s; is the machine busy?");
         // The certificates differ in length by a few bytes, which the headers more than make up for.
         assert!(summary.failures == 0 && summary.bytes >= summary.requests * length as f64, "{printed}");
         summary
