@@ -18,7 +18,7 @@ fn an_8x_agent_enrols_refreshes_and_renews_for_a_year() {
     assert!(version.is_none_or(|version| version >= "5.3.4"), "an agent would take a compiler here for {version:?}");
     let verifying = || pupca.client().trusting(&bundle.text(), pupca.now());
     let (mut crl, mut refreshed) = (verifying().crl(), pupca.now());
-    let mut identity = verifying().enrol(&Request::new("web").auto_renew());
+    let mut identity = verifying().enrol(Request::new("web").auto_renew());
     let doomed = pupca.enrol("doomed").cert;
 
     let (mut renewals, mut unchanged) = (0, 0);

@@ -31,7 +31,7 @@ fn renewal_keeps_the_key_names_and_extensions_and_revokes_nothing() {
 #[test]
 fn a_lost_renewal_answer_locks_nobody_out() {
     let mut pupca = Pupca::serve(&["--autosign", "all", "--renewal-ttl", "60d"]);
-    let held = pupca.enrol(&Request::new("web").auto_renew());
+    let held = pupca.enrol(Request::new("web").auto_renew());
     pupca.advance_clock(31 * DAY);
     for _ in 0..50 {
         renew(&pupca, &held);
@@ -48,7 +48,7 @@ fn a_lost_renewal_answer_locks_nobody_out() {
 #[test]
 fn short_lives_go_only_to_agents_that_advertise_renewal() {
     let pupca = Pupca::serve(&["--autosign", "all", "--renewal-ttl", "60d"]);
-    let modern = pupca.enrol(&Request::new("modern").auto_renew());
+    let modern = pupca.enrol(Request::new("modern").auto_renew());
     assert_about(modern.cert.not_after(), now() + 60 * DAY);
     assert_about(renew(&pupca, &modern).cert.not_after(), now() + 60 * DAY);
     assert_about(pupca.enrol("older").cert.not_after(), now() + 5 * YEAR);
@@ -84,5 +84,5 @@ fn an_adopted_certificate_renews_unless_its_name_went_to_another_key() {
 #[test]
 fn with_renewal_off_agents_get_the_404_that_they_ignore() {
     let pupca = Pupca::serve(&["--autosign", "all", "--no-renewal"]);
-    pupca.client_as(&pupca.enrol(&Request::new("web").auto_renew())).renew().expect(404);
+    pupca.client_as(&pupca.enrol(Request::new("web").auto_renew())).renew().expect(404);
 }

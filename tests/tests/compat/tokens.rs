@@ -34,7 +34,7 @@ fn a_token_enrols_one_matching_name_once() {
     let mut pupca = Pupca::serve(&[]);
     let token = Token::create(&pupca, "web*.example.com", &[]);
     assert_refused(&pupca, &token.request("db.example.com"), "only for web*.example.com");
-    pupca.enrol(&token.request("web1.example.com"));
+    pupca.enrol(token.request("web1.example.com"));
     pupca.kill();
     pupca.start();
     assert_refused(&pupca, &token.request("web2.example.com"), "spent");
@@ -49,7 +49,7 @@ fn a_token_expires_by_default_and_can_be_revoked() {
     assert_refused(&pupca, &revoked.request("a"), "revoked");
     pupca.advance_clock(YEAR);
     assert_refused(&pupca, &default.request("b"), "expired");
-    pupca.enrol(&lasting.request("c"));
+    pupca.enrol(lasting.request("c"));
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_wrong_secret_signs_nothing() {
         pupca.client().submit(&Request::new(name).challenge_password(guess)).expect(200);
         assert_eq!(pupca.client().certificate(name), None);
     }
-    pupca.enrol(&token.request("e"));
+    pupca.enrol(token.request("e"));
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn retries_and_held_requests_spend_nothing() {
     in_parallel(8, |_| pupca.client().submit(&first));
     pupca.client().submit(&first);
     pupca.client().collect(&first);
-    pupca.enrol(&token.request("second"));
+    pupca.enrol(token.request("second"));
     assert_refused(&pupca, &token.request("third"), "spent");
 }
 
@@ -94,7 +94,7 @@ fn racing_agents_get_exactly_the_tokens_uses() {
 fn a_token_grants_its_alt_names_and_nothing_more() {
     let pupca = Pupca::serve(&[]);
     let token = Token::create(&pupca, "*", &["--uses", "9", "--alt-names", "pool,192.0.2.1"]);
-    let granted = pupca.enrol(&token.request("a").alt_names(["pool", "192.0.2.1"]));
+    let granted = pupca.enrol(token.request("a").alt_names(["pool", "192.0.2.1"]));
     assert_eq!(granted.cert.alt_names(), ["192.0.2.1", "a", "pool"]);
     for (request, code) in [
         (token.request("b").alt_names(["pool", "other"]), "alt-names"),
@@ -112,7 +112,7 @@ fn only_a_replace_token_gives_a_rebuilt_host_its_name_back() {
     let old = pupca.enrol("web");
     pupca.client().submit(&Token::create(&pupca, "web", &[]).request("web")).expect(400);
     let token = Token::create(&pupca, "web", &["--replace"]);
-    let new = pupca.enrol(&token.request("web"));
+    let new = pupca.enrol(token.request("web"));
     assert_eq!(pupca.client().crl().serials(), [old.cert.serial()]);
     pupca.client().submit(&token.request("web")).expect(400);
     assert!(pupca.client_as(&new).is_accepted() && !pupca.client_as(&old).is_accepted());
@@ -132,7 +132,7 @@ fn a_replace_token_does_not_undo_a_later_revocation() {
 fn a_secret_is_kept_in_no_form_even_when_its_request_is_held() {
     let pupca = Pupca::serve(&["--log-level", "debug"]);
     let token = Token::create(&pupca, "web*", &["--uses", "2"]);
-    pupca.enrol(&token.request("web1"));
+    pupca.enrol(token.request("web1"));
     pupca.client().submit(&token.request("web2").alt_names(["www"])).expect(400);
     pupca.client().submit(&token.request("db")).expect(200);
     let listing = pupca.cli(&["token", "list"]).success().says(&token.id).text();
@@ -164,5 +164,5 @@ fn a_waiting_agent_is_signed_once_it_sends_a_token() {
     let request = Request::new("web");
     pupca.client().submit(&request).expect(200);
     pupca.advance_clock(DAY);
-    pupca.enrol(&Token::create(&pupca, "web", &[]).request("web").key(&request.key));
+    pupca.enrol(Token::create(&pupca, "web", &[]).request("web").key(&request.key));
 }

@@ -15,7 +15,7 @@ fn every_kind(key_type: &str) -> (Pupca, Vec<(&'static str, Cert)>) {
         client.send(&Call::submit(name, captured_request(file))).expect(200);
         client.certificate(name).unwrap()
     };
-    let agent = pupca.enrol(&Request::new("rsa.example.com").key(&Key::generate(KeyType::Rsa2048)));
+    let agent = pupca.enrol(Request::new("rsa.example.com").key(&Key::generate(KeyType::Rsa2048)));
     client.send(&Call::submit("alt-names.example.com", captured_request("agent7-alt-names"))).expect(400);
     pupca.cli(&["sign", "alt-names.example.com", "--allow-alt-names"]).success();
     pupca.enrol("gone.example.com");

@@ -23,7 +23,7 @@ fn autosign_grants_no_alt_name_or_authorization_whatever_manual_signing_allows()
     }
     let ca = Request::new("sub-ca").raw_extension("2.5.29.19", true, &[0x30, 3, 1, 1, 0xff]);
     assert_held(&pupca, &ca, "forbidden-extensions");
-    assert_eq!(pupca.enrol(&Request::new("plain").alt_names(["plain"])).cert.alt_names(), ["plain"]);
+    assert_eq!(pupca.enrol(Request::new("plain").alt_names(["plain"])).cert.alt_names(), ["plain"]);
 }
 
 #[test]
