@@ -1,10 +1,10 @@
 //! Mixed load on a server that may fail at any moment, with a record of all that it promised.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use pupca_tests::fixtures::{Cert, Identity, Key, Request};
+use pupca_tests::fixtures::{Cert, Identity, Request};
 use pupca_tests::{CA, Call, Client, Pupca, Response};
 use serde_json::json;
 
@@ -24,8 +24,8 @@ impl From<&Pupca> for Target {
 
 #[derive(Debug, Clone)]
 enum Promise {
-    /// The request was answered with 200, so the name has a certificate for this key, or had until it was cleaned.
-    Signed(String, Key),
+    /// The request was answered with 200, so the name has a certificate, or had until it was cleaned.
+    Signed(String),
     /// A client holds it, so the CA must know of it.
     Released(Cert),
     Revoked(Cert),
@@ -67,6 +67,22 @@ pub fn while_repeating<T>(job: impl Fn(u64) + Sync, main: impl FnOnce() -> T) ->
     })
 }
 
+/// The fingerprint of every certificate that each name has had.
+pub fn issued(pupca: &Pupca) -> HashMap<String, Vec<String>> {
+    let (mut issued, mut cursor) = (HashMap::<_, Vec<_>>::new(), String::new());
+    loop {
+        let page = pupca.admin().get(&format!("/api/v1/history?kind=issued&limit=1000&cursor={cursor}"));
+        let page = page.expect(200).json();
+        for event in page["items"].as_array().unwrap() {
+            let [name, fingerprint] =
+                ["certname", "fingerprint"].map(|field| event[field].as_str().unwrap().to_owned());
+            issued.entry(name).or_default().push(fingerprint);
+        }
+        let Some(next) = page["next"].as_str() else { return issued };
+        cursor = next.to_owned();
+    }
+}
+
 impl Promises {
     pub fn count(&self) -> usize {
         self.0.lock().unwrap().len()
@@ -93,7 +109,7 @@ impl Promises {
         let request = Request::new(&name);
         let submitted = attempt(&any().agent, &Call::submit(&name, request.pem())).map(|answer| answer.expect(200));
         if submitted.is_ok() {
-            self.add(Promise::Signed(name.clone(), request.key.clone()));
+            self.add(Promise::Signed(name.clone()));
         }
         // An agent asks for its certificate whatever became of its request.
         let found = attempt(&any().agent, &Call::new("GET", &format!("{CA}/certificate/{name}")));
@@ -102,6 +118,7 @@ impl Promises {
         // Only a replica that has lost its database can be behind.
         let Some(cert) = found? else { return if targets.len() > 1 { Err(None) } else { panic!("{name} is missing") } };
 
+        assert!(cert.is_for(&request.key));
         let mut held = vec![cert.clone()];
         if number & 1 != 0 {
             let holder = any().agent.presenting(&Identity { cert, key: request.key });
@@ -133,22 +150,17 @@ impl Promises {
 
     /// The promises that this server does not keep.
     pub fn broken(&self, pupca: &Pupca) -> Vec<String> {
-        let (admin, revoked) = (pupca.admin(), HashSet::<u128>::from_iter(pupca.client().crl().serials()));
-        let has_had = |name: &str, field: &str, value: String| {
-            let answer = admin.get(&format!("/api/v1/nodes/{name}/certificates"));
-            answer.status != 404
-                && answer.expect(200).json().as_array().unwrap().iter().any(|it| it["identity"][field] == value)
+        let (issued, revoked) = (issued(pupca), HashSet::<u128>::from_iter(pupca.client().crl().serials()));
+        let fault = |promise: &Promise| match promise {
+            Promise::Signed(name) => (!issued.contains_key(name)).then(|| format!("the enrolment of {name}")),
+            Promise::Released(cert) => {
+                let is_known = issued.get(&cert.name()).is_some_and(|all| all.contains(&cert.fingerprint()));
+                (!is_known).then(|| format!("the record of {cert:?}"))
+            }
+            Promise::Revoked(cert) => {
+                (!revoked.contains(&cert.serial())).then(|| format!("the revocation of {cert:?}"))
+            }
         };
-        let fault =
-            |promise: &Promise| match promise {
-                Promise::Signed(name, key) => (!has_had(name, "public_key_sha256", key.public_sha256()))
-                    .then(|| format!("the enrolment of {name}")),
-                Promise::Released(cert) => (!has_had(&cert.name(), "fingerprint", cert.fingerprint()))
-                    .then(|| format!("the record of {cert:?}")),
-                Promise::Revoked(cert) => {
-                    (!revoked.contains(&cert.serial())).then(|| format!("the revocation of {cert:?}"))
-                }
-            };
         self.0.lock().unwrap().iter().filter_map(fault).collect()
     }
 

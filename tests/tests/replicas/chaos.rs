@@ -1,6 +1,6 @@
 //! Three replicas under load, while they and their database come and go.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -9,7 +9,7 @@ use pupca_tests::{Call, Client, eventually, in_parallel};
 use serde_json::json;
 
 use crate::site::Site;
-use crate::workload::{Promises, Target, attempt, while_repeating};
+use crate::workload::{Promises, Target, attempt, issued, while_repeating};
 
 /// Requests, of which at most one may be signed, and whether each was answered with 200.
 type Race = Vec<(Request, bool)>;
@@ -32,18 +32,18 @@ fn race(targets: &[Target], number: u64, for_token: bool) -> Option<Race> {
 }
 
 /// Checks a race against all that the CA has ever issued for its names. False if nobody won.
-fn has_one_winner(admin: &Client, race: &Race) -> bool {
+fn has_one_winner(client: &Client, issued: &HashMap<String, Vec<String>>, race: &Race) -> bool {
     let names = BTreeSet::from_iter(race.iter().map(|(request, _)| &request.name));
-    let issued = names.iter().map(|name| admin.get(&format!("/api/v1/nodes/{name}/certificates")));
-    let issued = issued.filter(|answer| answer.status != 404).map(|answer| answer.expect(200).json());
-    let issued: Vec<_> = issued.flat_map(|list| list.as_array().unwrap().clone()).collect();
-    assert!(issued.len() <= 1, "more than one winner: {issued:?}");
+    let winners = names.iter().filter_map(|name| issued.get(*name)).flatten().count();
+    assert!(winners <= 1, "{winners} winners among {names:?}");
     for (request, _) in race.iter().filter(|(_, accepted)| *accepted) {
+        assert_eq!(winners, 1, "no winner among {names:?}");
         // A request that the token had no use left for is accepted too, and waits.
-        let winner = issued.first().expect("a winner");
-        assert!(names.len() > 1 || winner["public_key_sha256"] == request.key.public_sha256());
+        if issued.contains_key(&request.name) {
+            client.collect(request);
+        }
     }
-    issued.len() == 1
+    winners == 1
 }
 
 #[test]
@@ -80,8 +80,8 @@ fn nothing_is_lost_or_granted_twice_while_replicas_are_killed_and_the_database_r
     eventually("all have the database", || targets.iter().all(|it| it.admin.get("/api/v1/ca").status == 200));
     site.check_agreement();
     promises.check(site.at(0));
-    let races = races.into_inner().unwrap();
-    let won = races.map(|races| races.iter().filter(|race| has_one_winner(&targets[1].admin, race)).count());
+    let (races, issued) = (races.into_inner().unwrap(), issued(site.at(1)));
+    let won = races.map(|races| races.iter().filter(|race| has_one_winner(&targets[1].agent, &issued, race)).count());
     assert!(won.iter().all(|won| *won >= 10), "too few races were run: {won:?}");
     println!("{} writes acknowledged; races for a name and for a token: {won:?}", promises.writes());
 }
