@@ -28,5 +28,5 @@ pub use extension::{Extension, PuppetOid, Role};
 pub use ids::{Digest, Fingerprint, KeyHash, KeyId, Serial};
 pub use name::{AltName, Certname, Pattern};
 pub use node::{Identity, Node};
-pub use text::{Invalid, lines, printable};
+pub use text::{Invalid, is_hidden, lines, printable};
 pub use time::{Span, Time};

@@ -4,7 +4,7 @@ pub(super) mod archive;
 
 use super::{Context, Exit, client::Client, output};
 use crate::files;
-use crate::http::api::model::{CaStatus, CheckIn, Selection};
+use crate::http::api::model::{CaStatus, CheckIn};
 use crate::ledger::{Sighting, record};
 use anyhow::{Context as _, Result, ensure};
 use archive::Contents;
@@ -76,24 +76,6 @@ async fn last_seen(client: &Client) -> Result<Vec<u8>> {
         Some((certname, Sighting { at, crl_number: crl_number.map(|number| number.0) }))
     };
     Ok(serde_json::to_vec(&client.gather::<_, _, Vec<_>>(sighting).await?)?)
-}
-
-impl Client {
-    /// Goes through the whole inventory, and keeps what `pick` makes of each node.
-    pub(super) async fn gather<N, T, C>(&self, pick: impl Fn(N) -> Option<T>) -> Result<C>
-    where
-        N: serde::de::DeserializeOwned + Send + 'static,
-        C: Default + Extend<T>,
-    {
-        let mut picked = C::default();
-        let keep = |page: Vec<N>| {
-            picked.extend(page.into_iter().filter_map(&pick));
-            Ok(())
-        };
-        let request = |client: &Self| client.request(reqwest::Method::POST, "/api/v1/select");
-        self.select(request, Selection::default(), keep).await?;
-        Ok(picked)
-    }
 }
 
 /// Checks the journal, so that no damage is backed up, and gives its length through record `seq`.

@@ -156,4 +156,20 @@ impl Client {
         }
         Ok(unknown)
     }
+
+    /// Goes through the whole inventory, and keeps what `pick` makes of each node.
+    pub async fn gather<N, T, C>(&self, pick: impl Fn(N) -> Option<T>) -> Result<C>
+    where
+        N: DeserializeOwned + Send + 'static,
+        C: Default + Extend<T>,
+    {
+        let mut picked = C::default();
+        let keep = |page: Vec<N>| {
+            picked.extend(page.into_iter().filter_map(&pick));
+            Ok(())
+        };
+        let request = |client: &Self| client.request(Method::POST, "/api/v1/select");
+        self.select(request, Selection::default(), keep).await?;
+        Ok(picked)
+    }
 }

@@ -1,6 +1,6 @@
 //! The flags that every command takes, and finding the CA that they point to.
 
-use super::{client::Client, settings::Logging};
+use super::{client::Client, logging::Logging};
 use crate::authority::{Authority, autosign::Autosign, custody::Custody};
 use crate::http::App;
 use crate::ledger::{DataDir, DatabaseArgs, Ledger, Store};

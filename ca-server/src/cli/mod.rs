@@ -13,6 +13,7 @@ mod history;
 mod init;
 mod legacy;
 mod list;
+mod logging;
 mod output;
 mod provision;
 mod restore;
