@@ -1,4 +1,4 @@
-ARG BUILDER=docker.io/library/rust:1.95
+ARG BUILDER=rust:1.95
 
 FROM ${BUILDER} AS build
 WORKDIR /src
