@@ -2,8 +2,9 @@
 
 use crate::node::{Side, State};
 use crate::{Identity, KeyHash, KeyId, Node, Role, Serial, Time, approval::BACKDATE};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LegacyCa {

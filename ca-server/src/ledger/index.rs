@@ -4,7 +4,7 @@
 //! a clean close has synced sled's files, and removed before they are opened again.
 
 use super::record::{self, Head, Record};
-use super::{Result, log::Log, state::State, timeline::Timeline};
+use super::{Result, log::Log, spread, state::State, timeline::Timeline};
 use crate::files;
 use anyhow::Context;
 use foldhash::HashMap;
@@ -46,6 +46,13 @@ fn decode(name: &[u8], row: &[u8]) -> Result<Node> {
     let mut node: Node = postcard::from_bytes(row).context("a row of the index is damaged")?;
     node.name = Certname::recorded(name).context("a key of the index is damaged")?;
     Ok(node)
+}
+
+type Row = sled::Result<(sled::IVec, sled::IVec)>;
+
+fn decode_row(row: Row) -> Result<Node> {
+    let (name, row) = row?;
+    decode(&name, &row)
 }
 
 impl Index {
@@ -158,13 +165,27 @@ impl Index {
         }
     }
 
-    /// The nodes whose names start with `prefix` and come after `after`, in order of name.
-    pub fn nodes(&self, prefix: &str, after: Option<&str>) -> impl Iterator<Item = Result<Node>> + use<> {
+    fn rows(&self, prefix: &str, after: Option<&str>) -> impl Iterator<Item = Row> + Send + use<> {
         let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
         let prefix = prefix.to_owned();
         let rows = self.nodes.range::<&str, _>((start, Bound::Unbounded));
         rows.take_while(move |row| row.as_ref().map_or(true, |(name, _)| name.starts_with(prefix.as_bytes())))
-            .map(|row| row.map_err(Into::into).and_then(|(name, row)| decode(&name, &row)))
+    }
+
+    /// The nodes whose names come after `after`, in order of name.
+    pub fn nodes(&self, after: Option<&str>) -> impl Iterator<Item = Result<Node>> + use<> {
+        self.rows("", after).map(decode_row)
+    }
+
+    /// What `pick` makes of those of them whose names start with `prefix`. Past `wanted` rows, several cores work.
+    pub fn scan<T: Send, F: Fn(Node) -> Option<T> + Sync>(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        wanted: usize,
+        pick: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        spread::filter_map(self.rows(prefix, after), wanted, move |row| decode_row(row).map(&pick).transpose())
     }
 }
 

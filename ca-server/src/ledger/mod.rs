@@ -10,6 +10,7 @@ mod postgres;
 pub mod record;
 mod seen;
 mod snapshot;
+mod spread;
 mod state;
 mod timeline;
 mod writer;

@@ -159,7 +159,7 @@ impl Live {
                 let crl = chain.take_crls(&text)?;
                 let mut changes = Vec::from_iter(super::ca_change(&index, &chain, Some(&crl))?);
                 let mut unnamed = BTreeSet::from_iter(super::newly_revoked(&index, key_id, &crl));
-                for node in index.nodes("", None) {
+                for node in index.nodes(None) {
                     if unnamed.is_empty() {
                         break;
                     }
@@ -188,7 +188,7 @@ impl Live {
             }
             *round_began = self.clock.now();
         }
-        let mut nodes = self.ledger.index()?.nodes("", cursor.take().as_deref());
+        let mut nodes = self.ledger.index()?.nodes(cursor.take().as_deref());
         let migrated = nodes.find(|node| node.as_ref().map_or(true, |node| node.current.is_some())).transpose()?;
         *cursor = migrated.map(|node| node.name);
         Ok(cursor.clone())

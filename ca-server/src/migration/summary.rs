@@ -4,8 +4,8 @@ use super::survey::Survey;
 use crate::ledger::Result;
 use pupca_policy::hold::HoldCode;
 use pupca_policy::node::{Continuity, Side, State};
-use pupca_policy::verdict::{ReasonCode, Verdict};
-use pupca_policy::{Certname, Node, PuppetOid, Time, filter::Filter, legacy::Dependence};
+use pupca_policy::verdict::{Assessment, ReasonCode, Verdict};
+use pupca_policy::{Certname, Extension, Node, PuppetOid, Time, filter::Filter, legacy::Dependence};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
@@ -68,48 +68,77 @@ impl Progress {
         Self { sides: zeros(Side::ALL), verdicts: zeros(Verdict::ALL), ..Self::default() }
     }
 
-    fn add(&mut self, node: &Node, verdict: Verdict, depends: bool) {
-        count(&mut self.sides, node.side());
-        count(&mut self.verdicts, [verdict]);
-        self.moved += u64::from(node.legacy.is_some() && node.current.is_some() && node.side() == Some(Side::Current));
-        self.remaining += u64::from(depends);
+    fn add(&mut self, node: &Tally) {
+        count(&mut self.sides, node.side);
+        count(&mut self.verdicts, [node.found.verdict]);
+        self.moved += u64::from(node.moved);
+        self.remaining += u64::from(node.dependence.is_some());
     }
 }
 
+/// What is counted of one node.
+struct Tally {
+    name: Certname,
+    state: State,
+    continuity: Continuity,
+    hold: Option<HoldCode>,
+    side: Option<Side>,
+    found: Assessment,
+    moved: bool,
+    dependence: Option<Dependence>,
+    role: Option<Extension>,
+    expiry: Option<Time>,
+    legacy_expiry: Option<Time>,
+}
+
 impl Survey {
+    fn tally(&self, node: Node) -> Tally {
+        let legacy = node.legacy.as_ref();
+        Tally {
+            state: node.state(),
+            continuity: node.continuity(),
+            hold: node.pending.as_ref().map(|pending| pending.hold.code),
+            side: node.side(),
+            found: self.assess(&node),
+            moved: legacy.is_some() && node.current.is_some() && node.side() == Some(Side::Current),
+            dependence: node.dependence(&self.view, self.now),
+            role: node.extensions().iter().find(|extension| extension.oid == PuppetOid::ROLE).cloned(),
+            expiry: node.expiry(),
+            legacy_expiry: legacy.filter(|legacy| !self.view.is_revoked(legacy)).map(|legacy| legacy.not_after),
+            name: node.name,
+        }
+    }
+
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
         let (states, continuity) = (zeros(State::ALL), zeros(Continuity::ALL));
         let mut summary = Summary { states, continuity, progress: Progress::new(), ..Summary::default() };
         let (mut days, mut roles) =
             (foldhash::HashMap::<i64, Expiries>::default(), foldhash::HashMap::<String, Progress>::default());
-        let (pp_role, day) = (PuppetOid::ROLE, |time: Time| time.0.div_euclid(86_400));
-        for node in self.select(&[], filter, None) {
+        let day = |time: Time| time.0.div_euclid(86_400);
+        for node in self.select(&[], filter, None, usize::MAX, |node| Some(self.tally(node))) {
             let node = node?;
-            let (found, dependence) = (self.assess(&node), node.dependence(&self.view, self.now));
             summary.nodes += 1;
-            count(&mut summary.states, [node.state()]);
-            count(&mut summary.continuity, [node.continuity()]);
-            count(&mut summary.held, node.pending.as_ref().map(|pending| pending.hold.code));
-            count(&mut summary.reasons, found.reasons());
-            summary.progress.add(&node, found.verdict, dependence.is_some());
+            count(&mut summary.states, [node.state]);
+            count(&mut summary.continuity, [node.continuity]);
+            count(&mut summary.held, node.hold);
+            count(&mut summary.reasons, node.found.reasons());
+            summary.progress.add(&node);
 
-            let role = node.extensions().iter().find(|extension| extension.oid == pp_role);
-            let role = role
-                .map(|role| role.value.as_str())
-                .filter(|role| roles.len() < MAX_ROLES || roles.contains_key(*role));
-            let progress = match roles.get_mut(role.unwrap_or_default()) {
+            let role = node.role.as_ref().map(|role| role.value.as_str());
+            let role = role.filter(|role| roles.len() < MAX_ROLES || roles.contains_key(*role)).unwrap_or_default();
+            let progress = match roles.get_mut(role) {
                 Some(progress) => progress,
-                None => roles.entry(role.unwrap_or_default().into()).or_insert_with(Progress::new),
+                None => roles.entry(role.into()).or_insert_with(Progress::new),
             };
-            progress.add(&node, found.verdict, dependence.is_some());
+            progress.add(&node);
 
-            if let Some(expiry) = node.expiry() {
+            if let Some(expiry) = node.expiry {
                 days.entry(day(expiry)).or_default().current += 1;
             }
-            if let Some(legacy) = node.legacy.as_ref().filter(|legacy| !self.view.is_revoked(legacy)) {
-                days.entry(day(legacy.not_after)).or_default().legacy += 1;
+            if let Some(expiry) = node.legacy_expiry {
+                days.entry(day(expiry)).or_default().legacy += 1;
             }
-            if let Some(dependents) = dependence.map(|dependence| summary.dependents.entry(dependence).or_default()) {
+            if let Some(dependents) = node.dependence.map(|kind| summary.dependents.entry(kind).or_default()) {
                 dependents.count += 1;
                 dependents.examples.extend(Some(node.name).filter(|_| dependents.count <= EXAMPLES as u64));
             }

@@ -25,14 +25,15 @@ pub(super) fn page<T>(
 ) -> Result<Selected<T>> {
     let limit = extract::limit(selection.limit)?;
     let after: Option<Certname> = selection.cursor.as_deref().map(str::parse).transpose().map_err(bad_cursor)?;
-    let found = survey.select(&selection.names, &selection.filter, after.as_ref());
+    let found =
+        survey.select(&selection.names, &selection.filter, after.as_ref(), limit + 1, |node| Some(Box::new(node)));
     let nodes = found.take(limit + 1).collect::<Result<Vec<_>, _>>()?;
     let mut unknown = Vec::new();
     for name in selection.names.iter().filter(|_| after.is_none()).filter_map(Pattern::literal) {
         unknown.extend(survey.index.node(&survey.index.resolve(name.clone()))?.is_empty().then_some(name));
     }
     let next = nodes.get(limit).map(|_| nodes[limit - 1].name.to_string());
-    Ok(Selected { items: nodes.iter().take(limit).map(show).collect(), next, unknown })
+    Ok(Selected { items: nodes.iter().take(limit).map(|node| show(node)).collect(), next, unknown })
 }
 
 fn page_by_expiry(survey: &Survey, filter: &Filter, paging: &NodePaging) -> Result<Page<Node>> {

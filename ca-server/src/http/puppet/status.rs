@@ -144,7 +144,7 @@ fn list(index: Arc<Index>, wanted: Option<State>) -> impl Iterator<Item = ledger
         .filter(|_| wanted.is_none_or(|state| state == State::Requested))
         .cloned()
         .collect();
-    let certificates = (wanted != Some(State::Requested)).then(|| index.nodes("", None)).into_iter().flatten();
+    let certificates = (wanted != Some(State::Requested)).then(|| index.nodes(None)).into_iter().flatten();
     let requests = pending.into_iter().map(move |name| (index.node(&name), true));
     let (mut nodes, mut separator) = (Some(requests.chain(certificates.map(|node| (node, false)))), b'[');
     let mut piece = move || {
