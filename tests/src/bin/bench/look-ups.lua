@@ -14,6 +14,6 @@ end
 function done(summary)
   local errors = summary.errors
   local failures = errors.connect + errors.read + errors.write + errors.status + errors.timeout
-  print(('{"requests": %d, "seconds": %f, "bytes": %.0f, "failures": %d}'):format(
-    summary.requests, summary.duration / 1e6, summary.bytes, failures))
+  print(('{"requests": %d, "seconds": %f, "bytes": %.0f, "failures": %d, "cpu": %f}'):format(
+    summary.requests, summary.duration / 1e6, summary.bytes, failures, os.clock()))
 end

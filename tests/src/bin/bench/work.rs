@@ -30,6 +30,7 @@ pub enum Figure {
     PollCpu,
     LookUps,
     LookUpCpu,
+    WrkCpu,
     Revoke,
     RevokeAndFetch,
     List,
@@ -52,6 +53,7 @@ impl Figure {
             Self::PollCpu => ("Server CPU per CRL poll (new connection, 304)", Unit::Seconds),
             Self::LookUps => ("GET certificate, kept alive, per second (wrk)", Unit::PerSecond),
             Self::LookUpCpu => ("Server CPU per such look-up", Unit::Seconds),
+            Self::WrkCpu => ("wrk's own CPU per look-up", Unit::Seconds),
             Self::Revoke => ("Revoke, acknowledged", Unit::Seconds),
             Self::RevokeAndFetch => ("Revoke, and fetch the new CRL", Unit::Seconds),
             Self::List => ("List every status", Unit::Seconds),
@@ -188,6 +190,7 @@ struct WrkSummary {
     seconds: f64,
     bytes: f64,
     failures: u64,
+    cpu: f64,
 }
 
 fn look_ups(server: &Server, seconds: usize) -> Samples {
@@ -209,7 +212,8 @@ fn look_ups(server: &Server, seconds: usize) -> Samples {
     let (cpu, summaries) = server.cpu_during(|| in_parallel(ports.len(), wrk));
     let answered: f64 = summaries.iter().map(|summary| summary.requests).sum();
     let rate = summaries.iter().map(|summary| summary.requests / summary.seconds).sum();
-    vec![(Figure::LookUps, rate), (Figure::LookUpCpu, cpu / answered)]
+    let wrk_cpu: f64 = summaries.iter().map(|summary| summary.cpu).sum();
+    vec![(Figure::LookUps, rate), (Figure::LookUpCpu, cpu / answered), (Figure::WrkCpu, wrk_cpu / answered)]
 }
 
 pub fn revocation(name: &str) -> Call {

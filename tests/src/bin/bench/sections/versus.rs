@@ -54,7 +54,7 @@ fn report(pupca: &Figures, puppet: &Figures, floor: &Floor) {
     for (figure, &ours) in pupca {
         let ((label, unit), theirs) = (figure.describe(), puppet.get(figure).copied());
         let ratio = theirs.map(|theirs| if matches!(unit, Unit::PerSecond) { ours / theirs } else { theirs / ours });
-        let ratio = ratio.filter(|_| *figure != Figure::GeneratorCpu);
+        let ratio = ratio.filter(|_| !matches!(figure, Figure::GeneratorCpu | Figure::WrkCpu));
         let verdict = match (figure, RATIOS.iter().find(|(each, _)| each == figure).zip(ratio)) {
             (Figure::Memory, _) => Target::AtMost(30.0 * MIB, unit).judge(ours),
             (Figure::Start, _) => Target::within(0.08).judge(ours),
