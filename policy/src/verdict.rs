@@ -39,7 +39,7 @@ codes! {
 }
 
 /// A verdict and its reason codes. It is cheap, so that whole estates can be filtered by it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Assessment {
     pub verdict: Verdict,
     reasons: u16,

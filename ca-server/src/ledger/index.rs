@@ -3,8 +3,9 @@
 //! sled's flush does not survive a power cut, so the index is trusted only beside a checkpoint, which is written after
 //! a clean close has synced sled's files, and removed before they are opened again.
 
+use super::landmarks::{Landmarks, Stretch};
 use super::record::{self, Head, Record};
-use super::{Result, log::Log, spread, state::State, timeline::Timeline};
+use super::{Result, log::Log, state::State, timeline::Timeline};
 use crate::files;
 use anyhow::Context;
 use foldhash::HashMap;
@@ -22,6 +23,7 @@ const CACHE_BYTES: u64 = 96 << 20;
 pub struct Index {
     path: PathBuf,
     nodes: sled::Db,
+    landmarks: Landmarks,
     pub(super) timeline: Timeline,
     state: RwLock<State>,
 }
@@ -48,9 +50,7 @@ fn decode(name: &[u8], row: &[u8]) -> Result<Node> {
     Ok(node)
 }
 
-type Row = sled::Result<(sled::IVec, sled::IVec)>;
-
-fn decode_row(row: Row) -> Result<Node> {
+fn decode_row(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<Node> {
     let (name, row) = row?;
     decode(&name, &row)
 }
@@ -59,7 +59,8 @@ impl Index {
     fn open(path: &Path, state: State, timeline_tail: Vec<u8>) -> Result<Self> {
         let nodes = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
         let timeline = Timeline::new(nodes.open_tree("timeline")?, timeline_tail);
-        Ok(Self { path: path.into(), nodes, timeline, state: RwLock::new(state) })
+        let landmarks = Landmarks(nodes.open_tree("landmarks")?);
+        Ok(Self { path: path.into(), nodes, landmarks, timeline, state: RwLock::new(state) })
     }
 
     /// The index as it was closed, if that was clean and the journal has not changed since.
@@ -132,6 +133,7 @@ impl Index {
                     self.nodes.insert(name.as_bytes(), postcard::to_stdvec(&node).context("cannot encode a row")?)?
                 }
             };
+            self.landmarks.note(name.as_bytes(), !node.is_empty())?;
         }
         self.timeline.extend(records)?;
         self.state.write().head = head;
@@ -165,19 +167,12 @@ impl Index {
         }
     }
 
-    fn rows(&self, prefix: &str, after: Option<&str>) -> impl Iterator<Item = Row> + Send + use<> {
-        let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
-        let prefix = prefix.to_owned();
-        let rows = self.nodes.range::<&str, _>((start, Bound::Unbounded));
-        rows.take_while(move |row| row.as_ref().map_or(true, |(name, _)| name.starts_with(prefix.as_bytes())))
-    }
-
     /// The nodes whose names come after `after`, in order of name.
     pub fn nodes(&self, after: Option<&str>) -> impl Iterator<Item = Result<Node>> + use<> {
-        self.rows("", after).map(decode_row)
+        self.nodes.range(range("", after)).map(decode_row)
     }
 
-    /// What `pick` makes of those of them whose names start with `prefix`. Past `wanted` rows, several cores work.
+    /// What `pick` makes of those of them whose names start with `prefix`, for a caller who wants at least `wanted`.
     pub fn scan<T: Send, F: Fn(Node) -> Option<T> + Sync>(
         &self,
         prefix: &str,
@@ -185,8 +180,18 @@ impl Index {
         wanted: usize,
         pick: F,
     ) -> impl Iterator<Item = Result<T>> + use<T, F> {
-        spread::filter_map(self.rows(prefix, after), wanted, move |row| decode_row(row).map(&pick).transpose())
+        let nodes = self.nodes.clone();
+        let read =
+            move |stretch| nodes.range(stretch).filter_map(|row| decode_row(row).map(&pick).transpose()).collect();
+        self.landmarks.scan(range(prefix, after), wanted, read)
     }
+}
+
+/// The names that start with `prefix` and come after `after`.
+fn range(prefix: &str, after: Option<&str>) -> Stretch {
+    let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
+    // No UTF-8 has this byte.
+    (start.map(Into::into), Bound::Excluded([prefix.as_bytes(), &[0xff]].concat().into()))
 }
 
 fn unseal(bytes: &[u8]) -> Option<&[u8]> {

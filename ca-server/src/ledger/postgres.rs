@@ -7,6 +7,7 @@ use super::seen::{LastSeen, Sighting};
 use super::{Error, Result, journal::Journal, log::Log};
 use crate::files;
 use anyhow::{Context, ensure};
+use compact_str::CompactString;
 use futures_util::{SinkExt, TryStreamExt};
 use pupca_policy::Time;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
@@ -173,7 +174,7 @@ async fn has_no_journal(client: &Client) -> Result<bool> {
     Ok(patiently(client.query_opt("SELECT 1 FROM pupca_journal LIMIT 1", &[])).await?.is_none())
 }
 
-async fn save_sightings(client: &Client, sightings: &[(Box<str>, Sighting)]) -> Result<()> {
+async fn save_sightings(client: &Client, sightings: &[(CompactString, Sighting)]) -> Result<()> {
     let keys: Vec<&str> = sightings.iter().map(|(key, _)| &**key).collect();
     let times: Vec<i64> = sightings.iter().map(|(_, sighting)| sighting.at.0).collect();
     let numbers: Vec<_> = sightings.iter().map(|(_, sighting)| sighting.crl_number.map(u64::cast_signed)).collect();

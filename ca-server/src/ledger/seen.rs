@@ -1,6 +1,7 @@
 //! "Last seen" times. They change too often for the journal, so only the latest is kept.
 
 use super::Result;
+use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use pupca_policy::Time;
@@ -16,7 +17,7 @@ pub struct Sighting {
 
 /// Sightings by certname, or by a key with a `/` for what is not a node. The flag marks those not yet saved.
 #[derive(Default)]
-pub struct LastSeen(RwLock<HashMap<Box<str>, (Sighting, bool)>>);
+pub struct LastSeen(RwLock<HashMap<CompactString, (Sighting, bool)>>);
 
 impl LastSeen {
     pub fn get(&self, key: &str) -> Option<Sighting> {
@@ -38,7 +39,7 @@ impl LastSeen {
     }
 
     /// Gives `save` the unsaved sightings, if there are any.
-    pub(super) fn save(&self, save: impl FnOnce(&[(Box<str>, Sighting)]) -> Result<()>) -> Result<()> {
+    pub(super) fn save(&self, save: impl FnOnce(&[(CompactString, Sighting)]) -> Result<()>) -> Result<()> {
         let unsaved: Vec<_> =
             self.0.read().iter().filter(|(_, (_, new))| *new).map(|(k, (s, _))| (k.clone(), *s)).collect();
         if !unsaved.is_empty() {
@@ -56,7 +57,7 @@ impl LastSeen {
         Ok(serde_json::to_vec(&self.all())?)
     }
 
-    pub(super) fn all(&self) -> Vec<(Box<str>, Sighting)> {
+    pub(super) fn all(&self) -> Vec<(CompactString, Sighting)> {
         self.0.read().iter().map(|(key, (sighting, _))| (key.clone(), *sighting)).collect()
     }
 }

@@ -2,10 +2,12 @@
 
 use super::survey::Survey;
 use crate::ledger::Result;
+use compact_str::CompactString;
+use foldhash::HashMap;
 use pupca_policy::hold::HoldCode;
 use pupca_policy::node::{Continuity, Side, State};
 use pupca_policy::verdict::{Assessment, ReasonCode, Verdict};
-use pupca_policy::{Certname, Extension, Node, PuppetOid, Time, filter::Filter, legacy::Dependence};
+use pupca_policy::{Certname, Node, PuppetOid, Time, filter::Filter, legacy::Dependence};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
@@ -55,8 +57,29 @@ pub struct Dependents {
     pub examples: Vec<Certname>,
 }
 
-fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, keys: impl IntoIterator<Item = K>) {
-    keys.into_iter().for_each(|key| *counts.entry(key).or_default() += 1);
+/// All that nodes are counted by. An estate has few different ones, so a pass counts these and unfolds them after.
+#[derive(PartialEq, Eq, Hash)]
+struct Standing {
+    state: State,
+    continuity: Continuity,
+    hold: Option<HoldCode>,
+    side: Option<Side>,
+    found: Assessment,
+    moved: bool,
+    dependence: Option<Dependence>,
+}
+
+/// What a pass needs of one node.
+struct Tally {
+    name: Certname,
+    standing: Standing,
+    role: CompactString,
+    expiry: Option<Time>,
+    legacy_expiry: Option<Time>,
+}
+
+fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, keys: impl IntoIterator<Item = K>, nodes: u64) {
+    keys.into_iter().for_each(|key| *counts.entry(key).or_default() += nodes);
 }
 
 fn zeros<K: Ord + Copy>(keys: &[K]) -> BTreeMap<K, u64> {
@@ -68,41 +91,41 @@ impl Progress {
         Self { sides: zeros(Side::ALL), verdicts: zeros(Verdict::ALL), ..Self::default() }
     }
 
-    fn add(&mut self, node: &Tally) {
-        count(&mut self.sides, node.side);
-        count(&mut self.verdicts, [node.found.verdict]);
-        self.moved += u64::from(node.moved);
-        self.remaining += u64::from(node.dependence.is_some());
+    fn add(&mut self, standing: &Standing, nodes: u64) {
+        count(&mut self.sides, standing.side, nodes);
+        count(&mut self.verdicts, [standing.found.verdict], nodes);
+        self.moved += nodes * u64::from(standing.moved);
+        self.remaining += nodes * u64::from(standing.dependence.is_some());
     }
 }
 
-/// What is counted of one node.
-struct Tally {
-    name: Certname,
-    state: State,
-    continuity: Continuity,
-    hold: Option<HoldCode>,
-    side: Option<Side>,
-    found: Assessment,
-    moved: bool,
-    dependence: Option<Dependence>,
-    role: Option<Extension>,
-    expiry: Option<Time>,
-    legacy_expiry: Option<Time>,
+impl Summary {
+    fn add(&mut self, role: &str, standing: &Standing, nodes: u64) {
+        self.nodes += nodes;
+        count(&mut self.states, [standing.state], nodes);
+        count(&mut self.continuity, [standing.continuity], nodes);
+        count(&mut self.held, standing.hold, nodes);
+        count(&mut self.reasons, standing.found.reasons(), nodes);
+        self.progress.add(standing, nodes);
+        self.roles.entry(role.into()).or_insert_with(Progress::new).add(standing, nodes);
+    }
 }
 
 impl Survey {
     fn tally(&self, node: Node) -> Tally {
         let legacy = node.legacy.as_ref();
+        let role = node.extensions().iter().find(|extension| extension.oid == PuppetOid::ROLE);
         Tally {
-            state: node.state(),
-            continuity: node.continuity(),
-            hold: node.pending.as_ref().map(|pending| pending.hold.code),
-            side: node.side(),
-            found: self.assess(&node),
-            moved: legacy.is_some() && node.current.is_some() && node.side() == Some(Side::Current),
-            dependence: node.dependence(&self.view, self.now),
-            role: node.extensions().iter().find(|extension| extension.oid == PuppetOid::ROLE).cloned(),
+            standing: Standing {
+                state: node.state(),
+                continuity: node.continuity(),
+                hold: node.pending.as_ref().map(|pending| pending.hold.code),
+                side: node.side(),
+                found: self.assess(&node),
+                moved: legacy.is_some() && node.current.is_some() && node.side() == Some(Side::Current),
+                dependence: node.dependence(&self.view, self.now),
+            },
+            role: role.map(|role| role.value.clone()).unwrap_or_default(),
             expiry: node.expiry(),
             legacy_expiry: legacy.filter(|legacy| !self.view.is_revoked(legacy)).map(|legacy| legacy.not_after),
             name: node.name,
@@ -112,38 +135,27 @@ impl Survey {
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
         let (states, continuity) = (zeros(State::ALL), zeros(Continuity::ALL));
         let mut summary = Summary { states, continuity, progress: Progress::new(), ..Summary::default() };
-        let (mut days, mut roles) =
-            (foldhash::HashMap::<i64, Expiries>::default(), foldhash::HashMap::<String, Progress>::default());
+        let mut days = HashMap::<i64, Expiries>::default();
+        let mut roles = HashMap::<CompactString, HashMap<Standing, u64>>::default();
         let day = |time: Time| time.0.div_euclid(86_400);
         for node in self.select(&[], filter, None, usize::MAX, |node| Some(self.tally(node))) {
-            let node = node?;
-            summary.nodes += 1;
-            count(&mut summary.states, [node.state]);
-            count(&mut summary.continuity, [node.continuity]);
-            count(&mut summary.held, node.hold);
-            count(&mut summary.reasons, node.found.reasons());
-            summary.progress.add(&node);
-
-            let role = node.role.as_ref().map(|role| role.value.as_str());
-            let role = role.filter(|role| roles.len() < MAX_ROLES || roles.contains_key(*role)).unwrap_or_default();
-            let progress = match roles.get_mut(role) {
-                Some(progress) => progress,
-                None => roles.entry(role.into()).or_insert_with(Progress::new),
-            };
-            progress.add(&node);
-
-            if let Some(expiry) = node.expiry {
+            let Tally { name, standing, role, expiry, legacy_expiry } = node?;
+            if let Some(expiry) = expiry {
                 days.entry(day(expiry)).or_default().current += 1;
             }
-            if let Some(expiry) = node.legacy_expiry {
+            if let Some(expiry) = legacy_expiry {
                 days.entry(day(expiry)).or_default().legacy += 1;
             }
-            if let Some(dependents) = node.dependence.map(|kind| summary.dependents.entry(kind).or_default()) {
+            if let Some(dependents) = standing.dependence.map(|kind| summary.dependents.entry(kind).or_default()) {
                 dependents.count += 1;
-                dependents.examples.extend(Some(node.name).filter(|_| dependents.count <= EXAMPLES as u64));
+                dependents.examples.extend(Some(name).filter(|_| dependents.count <= EXAMPLES as u64));
             }
+            let role = Some(role).filter(|role| roles.len() < MAX_ROLES || roles.contains_key(role));
+            *roles.entry(role.unwrap_or_default()).or_default().entry(standing).or_default() += 1;
         }
-        summary.roles = roles.into_iter().collect();
+        for (role, standings) in &roles {
+            standings.iter().for_each(|(standing, nodes)| summary.add(role, standing, *nodes));
+        }
         for (day, due) in days {
             let month = summary.expiries.entry(Time(day * 86_400).civil().strftime("%Y-%m").to_string()).or_default();
             *month = Expiries { current: month.current + due.current, legacy: month.legacy + due.legacy };

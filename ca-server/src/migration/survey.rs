@@ -79,7 +79,7 @@ impl Survey {
             let rank = (node.expiry().filter(|expiry| expiry.0 < cut_off.load(Relaxed))?, node.name.clone());
             after.is_none_or(|after| rank > *after).then(|| (rank, Box::new(node)))
         };
-        for found in self.select(&[], filter, None, usize::MAX, contender) {
+        for found in self.select(&[], filter, None, limit, contender) {
             soonest.extend([found?]);
             if soonest.len() > limit {
                 soonest.pop_last();

@@ -180,6 +180,33 @@ fn expiry_order_is_soonest_first_however_it_is_asked_for() {
 }
 
 #[test]
+fn a_scan_that_several_cores_share_finds_orders_and_counts_every_node() {
+    const NODES: usize = 4_500;
+    let (mut cadir, mut random, now) = (Cadir::two_tier(), fastrand::Rng::with_seed(7), certs_fixtures::now());
+    // Few different expiries, so that every page ends among ties.
+    let mut nodes: Vec<_> = (0..NODES)
+        .map(|number| (now + random.i64(1..20) * DAY, format!("n{number:04}.test"), random.u8(..9)))
+        .collect();
+    for (expiry, name, role) in &nodes {
+        cadir.issue(Leaf::new(name).valid(now - DAY, *expiry).extension("pp_role", &format!("r{role}")));
+    }
+    let pupca = Pupca::adopt(&cadir, &[]);
+    let (client, ours) = (pupca.admin(), "name=n*");
+    let names = |nodes: &[(i64, String, u8)], wanted: fn(u8) -> bool| -> Vec<_> {
+        nodes.iter().filter(|(.., role)| wanted(*role)).map(|(_, name, _)| name.clone()).collect()
+    };
+    let of_one_role = names(&nodes, |role| role == 3);
+    assert_eq!(walk(&client, "extension=pp_role=r3&limit=400", |_| ()), of_one_role);
+
+    let summary = client.get(&format!("/api/v1/summary?{ours}")).expect(200).json();
+    assert_eq!([&summary["nodes"], &summary["states"]["signed"]], [NODES; 2]);
+    assert_eq!(summary["roles"]["r3"]["sides"]["current"], of_one_role.len());
+
+    nodes.sort();
+    assert_eq!(walk(&client, &format!("{ours}&order=expiry&limit=700"), |_| ()), names(&nodes, |_| true));
+}
+
+#[test]
 fn the_cli_reads_past_the_apis_largest_page() {
     let (pupca, mut legacy) = (Pupca::serve(&[]), Cadir::two_tier());
     let (names, key): (Vec<_>, _) =

@@ -38,6 +38,8 @@ pub fn run(plan: &Plan) {
     heading("The API, the dashboard and the commands", format_args!("{} {method}", migrated::METHOD));
     for (title, time) in parts {
         progress(format_args!("timing each {title}"));
+        // The commands leave a backup and a whole cadir for the kernel to write out.
+        rustix::fs::sync();
         let [small, large] = sites.each_ref().map(time);
         let sizes = sites.each_ref().map(|site| format!("{} nodes", grouped(site.migrated.nodes)));
         table(&[title, &sizes[0], &sizes[1], "Target", "Met"]);
