@@ -87,7 +87,7 @@ fn zeros<K: Ord + Copy>(keys: &[K]) -> BTreeMap<K, u64> {
 }
 
 impl Progress {
-    fn new() -> Self {
+    fn zeroed() -> Self {
         Self { sides: zeros(Side::ALL), verdicts: zeros(Verdict::ALL), ..Self::default() }
     }
 
@@ -107,7 +107,7 @@ impl Summary {
         count(&mut self.held, standing.hold, nodes);
         count(&mut self.reasons, standing.found.reasons(), nodes);
         self.progress.add(standing, nodes);
-        self.roles.entry(role.into()).or_insert_with(Progress::new).add(standing, nodes);
+        self.roles.entry(role.into()).or_insert_with(Progress::zeroed).add(standing, nodes);
     }
 }
 
@@ -134,7 +134,7 @@ impl Survey {
 
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
         let (states, continuity) = (zeros(State::ALL), zeros(Continuity::ALL));
-        let mut summary = Summary { states, continuity, progress: Progress::new(), ..Summary::default() };
+        let mut summary = Summary { states, continuity, progress: Progress::zeroed(), ..Summary::default() };
         let mut days = HashMap::<i64, Expiries>::default();
         let mut roles = HashMap::<CompactString, HashMap<Standing, u64>>::default();
         let day = |time: Time| time.0.div_euclid(86_400);
