@@ -12,7 +12,8 @@ use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::{
-    CertificateError, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureAlgorithm, SignatureScheme,
+    CertificateError, CipherSuite, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureAlgorithm,
+    SignatureScheme,
 };
 use std::sync::Arc;
 
@@ -54,10 +55,13 @@ impl ServingCertificates {
     }
 
     pub fn config(self: Arc<Self>) -> Result<Arc<ServerConfig>> {
-        let provider = Arc::new(provider::default_provider());
+        let mut provider = provider::default_provider();
+        // OpenSSL asks for SHA-384 first, which makes a handshake dearer and, beside X25519, no stronger.
+        provider.cipher_suites.sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
         let verifier = KeyHolder(provider.signature_verification_algorithms);
-        let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let config = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
         let mut config = config.with_client_cert_verifier(Arc::new(verifier)).with_cert_resolver(self);
+        config.ignore_client_order = true;
         // Agents never resume a session, so tickets would be work for nothing.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;

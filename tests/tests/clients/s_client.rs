@@ -52,6 +52,8 @@ fn each_group_and_suite_that_an_agents_openssl_may_insist_on_works() {
         &["-tls1_3", "-groups", "P-256"],
         &["-tls1_3", "-groups", "P-384"],
         &["-tls1_3", "-sigalgs", "rsa_pss_rsae_sha256"],
+        &["-tls1_3", "-ciphersuites", "TLS_AES_256_GCM_SHA384"],
+        &["-tls1_3", "-ciphersuites", "TLS_CHACHA20_POLY1305_SHA256"],
         &["-tls1_2", "-cipher", "ECDHE-ECDSA-AES256-GCM-SHA384"],
         &["-tls1_2", "-cipher", "ECDHE-RSA-AES128-GCM-SHA256"],
         &["-tls1_2", "-cipher", "ECDHE-RSA-CHACHA20-POLY1305", "-noservername"],

@@ -82,7 +82,10 @@ impl Floor {
 fn server_config(ca: &Issuer) -> Arc<ServerConfig> {
     let identity = ca.issue(Leaf::new("localhost"));
     let key = PrivateKeyDer::try_from(identity.key.der().to_vec()).expect("a private key");
-    let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+    // The cheapest suite, and the one that pupca picks.
+    provider.cipher_suites.retain(|suite| suite.suite() == rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
+    let builder = ServerConfig::builder_with_provider(provider.into());
     let builder = builder.with_safe_default_protocol_versions().expect("TLS versions").with_no_client_auth();
     let config = builder.with_single_cert(vec![identity.cert.der.into()], key);
     let mut config = config.expect("a P-256 certificate");
