@@ -25,7 +25,7 @@ pub use identify::Peer;
 pub use tokens::TokenOrder;
 
 use crate::Clock;
-use crate::ledger::{self, Change, Event, Ledger, Operation, Revocation};
+use crate::ledger::{self, Change, Event, Ledger, Operation, Pace, Revocation};
 use crate::migration::{live::Live, survey::Survey};
 use crate::pki::{self, Certificate, PublicKey, Signer};
 use prometheus_client::metrics::{counter::Counter, family::Family};
@@ -126,9 +126,9 @@ impl Authority {
         let (identity, hashes) =
             (certificate.identity(self.signer.public_key().id()), pki::other_hashes(&certificate.der));
         let issued = Event::Issued { identity, hashes, origin: approved.origin, proven: approved.proven, token };
-        self.ledger
-            .commit(operation.with(issued.about(&approved.name, reason).with_der(certificate.der.clone())))
-            .await?;
+        let operation = operation.with(issued.about(&approved.name, reason).with_der(certificate.der.clone()));
+        let pace = if pki::signer::has_queue() { Pace::WithOthers } else { Pace::AtOnce };
+        self.ledger.commit_paced(operation, pace).await?;
         Ok(certificate)
     }
 }

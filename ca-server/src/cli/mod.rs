@@ -33,7 +33,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use context::{Context, Globals};
 use std::process::ExitCode;
 
-/// Enough for signing, queries and imports at once. Each thread costs memory.
+/// Enough for queries and imports at once. Each thread costs memory.
 const MAX_BLOCKING_THREADS: usize = 64;
 
 /// A Puppet certificate authority that keeps each node's old and new identity on record
@@ -153,11 +153,8 @@ impl Command {
 fn start(clock: Clock) -> Result<Exit> {
     let Cli { command, globals } = settings::parse()?;
     globals.logging.start(matches!(command, Command::Serve(_) | Command::Sync(_) | Command::Provision(_)));
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .max_blocking_threads(MAX_BLOCKING_THREADS + cores)
-        .enable_all()
-        .build()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(MAX_BLOCKING_THREADS).enable_all().build()?;
     let cx = Context::new(globals, clock);
     let exit = runtime.block_on(async {
         let exit = command.run(&cx).await;

@@ -3,6 +3,7 @@
 mod data_dir;
 mod draft;
 pub mod event;
+mod inbox;
 mod index;
 mod journal;
 mod landmarks;
@@ -18,6 +19,7 @@ mod writer;
 pub use data_dir::{Claim, DataDir, SocketPath};
 pub use draft::Draft;
 pub use event::{Change, Event, Kind, Revocation};
+pub use inbox::Pace;
 pub use index::Index;
 pub use postgres::{Database, DatabaseArgs};
 pub use record::{Head, Record};
@@ -29,6 +31,7 @@ pub use timeline::Search;
 use crate::Clock;
 use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use inbox::{Message, Reply};
 use journal::{FileJournal, Journal};
 use log::Log;
 use parking_lot::{Mutex, RwLock};
@@ -39,7 +42,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use tokio::sync::{oneshot, watch};
-use writer::{Message, Reply, Writer};
+use writer::Writer;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -249,7 +252,14 @@ impl Ledger {
 
     /// Returns once the operation is durable and visible to every reader. One without changes does nothing.
     pub async fn commit(&self, operation: Operation) -> Result<()> {
-        if operation.changes.is_empty() { Ok(()) } else { self.ask(|reply| Message::Commit(operation, reply)).await }
+        self.commit_paced(operation, Pace::AtOnce).await
+    }
+
+    pub async fn commit_paced(&self, operation: Operation, pace: Pace) -> Result<()> {
+        if operation.changes.is_empty() {
+            return Ok(());
+        }
+        self.ask(|reply| Message::Commit(operation, pace, reply)).await
     }
 
     /// Returns once all that any replica has acknowledged is visible here, or fails within `patience`.

@@ -2,28 +2,20 @@
 //! gone stale, makes the rest durable with one sync, applies them to the index, and only then answers.
 
 use super::event::{Change, Event};
+use super::inbox::{Message, Reply, gather};
 use super::record::{Head, Record};
 use super::{Error, Expect, Index, Operation, Result, Shared, journal::Journal, log::Log};
 use foldhash::{HashMap, HashSet};
 use pupca_policy::Certname;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
-use tokio::sync::oneshot;
 
 /// How often it polls the database, saves "last seen" times, and tries to recover from a failure.
 const TICK: Duration = Duration::from_secs(1);
-const MAX_GROUP: usize = 256;
+/// The longest that an operation waits for others to share its sync.
+const GATHERING: Duration = Duration::from_millis(20);
 /// An operation of more events than this is logged as one line.
 const MAX_LOGGED: usize = 20;
-
-pub(super) type Reply = oneshot::Sender<Result<()>>;
-
-pub(super) enum Message {
-    Commit(Operation, Reply),
-    /// Catch up with the other replicas.
-    Follow(Option<Reply>),
-    Close(Reply),
-}
 
 pub(super) struct Writer {
     pub shared: Arc<Shared>,
@@ -104,11 +96,10 @@ impl Writer {
     pub fn run(mut self, inbox: &mpsc::Receiver<Message>) -> (Reply, Result<()>) {
         let mut next_tick = Instant::now() + TICK;
         loop {
-            let first = inbox.recv_timeout(next_tick.saturating_duration_since(Instant::now())).ok();
             let (mut commits, mut followers, mut closer) = (Vec::new(), Vec::new(), None);
-            for message in first.into_iter().chain(inbox.try_iter().take(MAX_GROUP)) {
+            for message in gather(inbox, next_tick, GATHERING) {
                 match message {
-                    Message::Commit(operation, reply) => commits.push((operation, reply)),
+                    Message::Commit(operation, _, reply) => commits.push((operation, reply)),
                     Message::Follow(reply) => followers.push(reply),
                     Message::Close(reply) => closer = Some(reply),
                 }

@@ -7,7 +7,8 @@ use der::{Decode, Encode};
 use futures_util::future::BoxFuture;
 use rcgen::{KeyPair, PublicKeyData, RsaKeySize, SigningKey};
 use std::sync::{Arc, LazyLock};
-use tokio::sync::Semaphore;
+use tokio::runtime::{Builder, Runtime};
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 pub trait Signer: Send + Sync {
     fn public_key(&self) -> &PublicKey;
@@ -38,8 +39,23 @@ pub struct LocalKey {
 }
 
 /// One signature per core at a time. The rest queue here, which leaves the cores' other threads free to answer reads.
-static SIGNING: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
+struct Signing {
+    cores: usize,
+    threads: Runtime,
+    /// The signatures that are queued or being made.
+    under_way: TaskTracker,
+}
+
+static SIGNING: LazyLock<Signing> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = Builder::new_current_thread().thread_name("signer").max_blocking_threads(cores).build();
+    Signing { cores, threads: threads.expect("a runtime without drivers opens nothing"), under_way: TaskTracker::new() }
+});
+
+/// Whether signatures by keys in memory are waiting for a core.
+pub fn has_queue() -> bool {
+    SIGNING.under_way.len() > SIGNING.cores
+}
 
 impl LocalKey {
     pub fn generate(key_type: KeyType) -> Result<Self> {
@@ -77,9 +93,10 @@ impl Signer for LocalKey {
 
     fn sign<'a>(&'a self, message: &'a [u8]) -> BoxFuture<'a, Result<Vec<u8>>> {
         Box::pin(async move {
-            let _turn = SIGNING.acquire().await?;
             let (pair, message) = (self.pair.clone(), message.to_vec());
-            Ok(tokio::task::spawn_blocking(move || pair.sign(&message)).await??)
+            let signing = SIGNING.under_way.spawn_blocking_on(move || pair.sign(&message), SIGNING.threads.handle());
+            // One that nobody waits for any more is not begun.
+            Ok(AbortOnDropHandle::new(signing).await??)
         })
     }
 }
@@ -95,4 +112,35 @@ pub async fn seal(body: &[u8], signer: &dyn Signer) -> Result<Vec<u8>> {
 /// Whether `der` is `body` with a signature by `key`.
 pub fn is_sealed(der: &[u8], body: &[u8], key: &PublicKey) -> bool {
     Signed::from_der(der).is_ok_and(|signed| AnyRef::from_der(body) == Ok(signed.body)) && key.verify(der).is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures_util::FutureExt;
+    use std::time::Duration;
+
+    #[tokio::test]
+    async fn signatures_queue_while_every_core_signs_and_abandoned_ones_leave_no_trace() {
+        let key = LocalKey::generate(KeyType::P256).unwrap();
+        let gate = Arc::new(tokio::sync::RwLock::new(()));
+        let closed = gate.write().await;
+        for _ in 0..SIGNING.cores {
+            let gate = gate.clone();
+            SIGNING.under_way.spawn_blocking_on(move || drop(gate.blocking_read()), SIGNING.threads.handle());
+        }
+        let mut wanted = key.sign(b"wanted");
+        assert!((&mut wanted).now_or_never().is_none());
+        assert!(has_queue());
+        assert!((0..=SIGNING.cores).all(|_| key.sign(b"abandoned").now_or_never().is_none()));
+
+        drop(closed);
+        wanted.await.unwrap();
+        let drained = async {
+            while has_queue() {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(30), drained).await.expect("the queue empties");
+    }
 }
