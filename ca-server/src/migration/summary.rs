@@ -71,7 +71,8 @@ struct Standing {
 
 /// What a pass needs of one node.
 struct Tally {
-    name: Certname,
+    /// Its name, if it still needs the legacy CA.
+    dependent: Option<Certname>,
     standing: Standing,
     role: CompactString,
     expiry: Option<Time>,
@@ -84,6 +85,15 @@ fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, keys: impl IntoIterator<Item = K
 
 fn zeros<K: Ord + Copy>(keys: &[K]) -> BTreeMap<K, u64> {
     keys.iter().map(|key| (*key, 0)).collect()
+}
+
+impl Dependents {
+    fn add(&mut self, name: Certname) {
+        self.count += 1;
+        if self.examples.len() < EXAMPLES {
+            self.examples.push(name);
+        }
+    }
 }
 
 impl Progress {
@@ -115,6 +125,7 @@ impl Survey {
     fn tally(&self, node: Node) -> Tally {
         let legacy = node.legacy.as_ref();
         let role = node.extensions().iter().find(|extension| extension.oid == PuppetOid::ROLE);
+        let dependence = node.dependence(&self.view, self.now);
         Tally {
             standing: Standing {
                 state: node.state(),
@@ -123,13 +134,24 @@ impl Survey {
                 side: node.side(),
                 found: self.assess(&node),
                 moved: legacy.is_some() && node.current.is_some() && node.side() == Some(Side::Current),
-                dependence: node.dependence(&self.view, self.now),
+                dependence,
             },
             role: role.map(|role| role.value.clone()).unwrap_or_default(),
             expiry: node.expiry(),
             legacy_expiry: legacy.filter(|legacy| !self.view.is_revoked(legacy)).map(|legacy| legacy.not_after),
-            name: node.name,
+            dependent: dependence.and(Some(node.name)),
         }
+    }
+
+    /// The nodes that still need the legacy CA, which takes no verdicts.
+    pub fn dependents(&self) -> Result<BTreeMap<Dependence, Dependents>> {
+        let mut dependents = BTreeMap::<_, Dependents>::new();
+        let dependent = |node: Node| Some((node.dependence(&self.view, self.now)?, node.name));
+        for found in self.select(&[], &Filter::default(), None, usize::MAX, dependent) {
+            let (kind, name) = found?;
+            dependents.entry(kind).or_default().add(name);
+        }
+        Ok(dependents)
     }
 
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
@@ -139,16 +161,15 @@ impl Survey {
         let mut roles = HashMap::<CompactString, HashMap<Standing, u64>>::default();
         let day = |time: Time| time.0.div_euclid(86_400);
         for node in self.select(&[], filter, None, usize::MAX, |node| Some(self.tally(node))) {
-            let Tally { name, standing, role, expiry, legacy_expiry } = node?;
+            let Tally { dependent, standing, role, expiry, legacy_expiry } = node?;
             if let Some(expiry) = expiry {
                 days.entry(day(expiry)).or_default().current += 1;
             }
             if let Some(expiry) = legacy_expiry {
                 days.entry(day(expiry)).or_default().legacy += 1;
             }
-            if let Some(dependents) = standing.dependence.map(|kind| summary.dependents.entry(kind).or_default()) {
-                dependents.count += 1;
-                dependents.examples.extend(Some(name).filter(|_| dependents.count <= EXAMPLES as u64));
+            if let Some((kind, name)) = standing.dependence.zip(dependent) {
+                summary.dependents.entry(kind).or_default().add(name);
             }
             let role = Some(role).filter(|role| roles.len() < MAX_ROLES || roles.contains_key(role));
             *roles.entry(role.unwrap_or_default()).or_default().entry(standing).or_default() += 1;

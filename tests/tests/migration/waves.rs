@@ -144,6 +144,26 @@ fn legacy_status_says_what_still_depends_on_legacy() {
 }
 
 #[test]
+fn legacy_status_and_the_summary_count_every_dependent_and_name_the_first_ten() {
+    let mut estate = Estate::new("all");
+    let names: Vec<_> = (0..12).map(|number| format!("n{number:02}")).collect();
+    for name in names.iter().rev() {
+        estate.legacy.issue(name.as_str());
+    }
+    let legacy = estate.known(WEB);
+    let current = estate.migrate(&legacy);
+    check_in(&estate.pupca, &current, on_legacy()).expect(200);
+
+    let expected = serde_json::json!({
+        "not-migrated": {"count": 12, "examples": names[..10]},
+        "on-legacy": {"count": 1, "examples": [WEB]},
+    });
+    for route in ["/api/v1/legacy", "/api/v1/summary"] {
+        assert_eq!(estate.pupca.admin().get(route).expect(200).json()["dependents"], expected, "{route}");
+    }
+}
+
+#[test]
 fn retiring_legacy_ends_its_proofs_and_verdicts_until_it_is_imported_again() {
     let mut estate = Estate::new("all");
     let (legacy, straggler) = (estate.known(WEB), estate.known("straggler"));

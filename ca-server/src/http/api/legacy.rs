@@ -10,7 +10,7 @@ use anyhow::Context as _;
 use axum::extract::{Request, State};
 use futures_util::{StreamExt, stream};
 use pupca_policy::forecast::{Circumstances, Forecast};
-use pupca_policy::{KeyId, filter::Filter, verdict::FRESH};
+use pupca_policy::{KeyId, verdict::FRESH};
 use std::time::Duration;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
@@ -40,8 +40,7 @@ pub(super) async fn status(_: Reader, State(context): State<Context>) -> Result<
             }
         };
         let sources: Vec<_> = survey.view.sources.iter().map(describe).collect();
-        let dependents =
-            if sources.is_empty() { Default::default() } else { survey.summary(&Filter::default())?.dependents };
+        let dependents = if sources.is_empty() { Default::default() } else { survey.dependents()? };
         // Only an import lists every name.
         let is_fresh = sources.iter().all(|source| source.imported_at.is_some_and(|at| survey.now - at <= FRESH));
         Ok(LegacyStatus { can_retire: !sources.is_empty() && is_fresh && dependents.is_empty(), sources, dependents })
